@@ -1,0 +1,1 @@
+"""A table in, a causal graph out. Knows nothing of retail."""

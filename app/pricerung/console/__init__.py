@@ -1,0 +1,1 @@
+"""Pages and charts for the pricing manager, and the one-file report."""

@@ -1,0 +1,1 @@
+"""`Sales` in, a `DemandModel` out."""

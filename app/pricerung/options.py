@@ -1,0 +1,38 @@
+"""The base of the option models that the library, the API and the command line share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pricerung.errors import InputError
+
+
+class Options(BaseModel):
+    """Refuses unknown fields, so that a misspelt rule is never silently dropped."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(describe_invalid(error.errors())) from None
+
+
+class Result(BaseModel):
+    """A reply. The docstring under each field becomes its description in the OpenAPI schema."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's first few complaints as sentences, each with the path of its field."""
+    sentences = []
+    for error in list(errors)[:5]:
+        path = ".".join(str(part) for part in error["loc"])
+        unknown = error["type"] == "extra_forbidden"
+        message = "Unknown field" if unknown else error["msg"].removeprefix("Value error, ")
+        sentences.append(f"{path}: {message}" if path else message)
+    return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)

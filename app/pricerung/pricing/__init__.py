@@ -1,0 +1,1 @@
+"""A `DemandModel` and the rules of a shop in, a `PriceList` out."""

@@ -1,0 +1,1 @@
+"""Shops with a known truth, for the demo, tests and benchmarks."""
