@@ -1,0 +1,143 @@
+"""`Sales`: one checked sales history, as the demand model takes it."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+from pydantic import BaseModel
+
+from pricerung.errors import InputError
+from pricerung.sales.options import DateOrder, DecimalMark, Period, ReadOptions
+from pricerung.sales.report import ColumnUse, Factor, QualityReport, RowCount, Totals
+
+__all__ = ["Factor", "Ledger", "Sales"]
+
+FORMAT = 1
+KEYS = ["product", "store", "date"]
+COLUMNS = [
+    *("date", "store", "product", "units", "price", "regular_price"),
+    *("cost", "promo", "stockout", "recorded"),
+]
+
+
+class Uploads(BaseModel):
+    """What the uploads so far have settled and counted."""
+
+    options: ReadOptions = ReadOptions()
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    fingerprints: list[str] = []
+    columns: list[ColumnUse] = []
+    promotions: list[str] = []
+    read: Totals = Totals(rows=0, units=0, revenue=0)
+    set_aside: list[RowCount] = []
+    adjusted: list[RowCount] = []
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """What a later upload is merged with, so that two uploads give what one would have."""
+
+    uploads: Uploads = field(default_factory=Uploads)
+    # The screened rows of the uploads, before they were summed, filled in and joined.
+    records: pl.DataFrame = field(default_factory=pl.DataFrame)
+    sides: list[pl.DataFrame] = field(default_factory=list)
+
+
+class _Manifest(BaseModel):
+    format: int
+    report: QualityReport
+    uploads: Uploads
+    sides: int
+
+
+@dataclass(frozen=True, repr=False)
+class Sales:
+    """A sales history.
+
+    `table` has a row a product, store and date, in that order: `COLUMNS`, then the factors.
+    `price` is the shelf price in force and `regular_price` what it would be with no deal.
+    `recorded` is false on a zero that was filled in. Periods in which a store was closed or a
+    product not listed have no row.
+
+    `products` has product, category and name. `shelf` has a row a product and store:
+    current_price, cost, lowest_seen, highest_seen, units and listed.
+    """
+
+    table: pl.DataFrame
+    factors: list[Factor]
+    products: pl.DataFrame
+    shelf: pl.DataFrame
+    period: Period
+    currency_unit: float
+    report: QualityReport
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def __repr__(self) -> str:
+        report = self.report
+        return (
+            f"Sales(products={self.products.height}, stores={len(report.stores)}, "
+            f"period={self.period!r}, from {report.start} to {report.end})"
+        )
+
+    def select(self, products: Iterable[str]) -> Self:
+        """The history of some products, to model. Its report still speaks of the whole."""
+        chosen = pl.col("product").is_in(list(products))
+        return replace(
+            self,
+            table=self.table.filter(chosen),
+            products=self.products.filter(chosen),
+            shelf=self.shelf.filter(chosen),
+            ledger=Ledger(),
+        )
+
+    def to_bytes(self) -> bytes:
+        """A zip of Parquet tables and one JSON manifest."""
+        ledger = self.ledger
+        manifest = _Manifest(
+            format=FORMAT, report=self.report, uploads=ledger.uploads, sides=len(ledger.sides)
+        )
+        frames = {"table": self.table, "products": self.products, "shelf": self.shelf}
+        frames |= {"records": ledger.records}
+        frames |= {f"side{number}": side for number, side in enumerate(ledger.sides)}
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            archive.writestr(zipfile.ZipInfo("manifest.json"), manifest.model_dump_json())
+            for name, frame in frames.items():
+                parquet = io.BytesIO()
+                frame.write_parquet(parquet, compression_level=1, statistics=False)
+                archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), parquet.getbuffer())
+        return packed.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            manifest = _Manifest.model_validate_json(archive.read("manifest.json"))
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            manifest = None
+        if manifest is None or manifest.format != FORMAT:
+            raise InputError(
+                f"This is not a stored sales history of format {FORMAT}.",
+                "Upload the sales again.",
+            )
+
+        def frame(name: str) -> pl.DataFrame:
+            return pl.read_parquet(archive.read(f"{name}.parquet"))
+
+        report = manifest.report
+        sides = [frame(f"side{number}") for number in range(manifest.sides)]
+        return cls(
+            table=frame("table"),
+            factors=report.factors,
+            products=frame("products"),
+            shelf=frame("shelf"),
+            period=report.period,
+            currency_unit=report.currency_unit,
+            report=report,
+            ledger=Ledger(manifest.uploads, frame("records"), sides),
+        )

@@ -1,0 +1,94 @@
+"""How to read a sales file. Everything here is optional: what is not given is inferred."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from pricerung.options import Options
+from pricerung.sales.limits import MAX_COLUMNS
+
+Header = Annotated[str, Field(min_length=1, max_length=500)]
+Headers = Annotated[list[Header], Field(max_length=MAX_COLUMNS)]
+Grain = Literal["periods", "lines"]
+Period = Literal["day", "week", "month", "number"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+
+
+class Constant(Options):
+    """One value for every row, in place of a column that the file lacks."""
+
+    value: Header
+    """The product, store or category that the whole file is about."""
+
+
+class Columns(Options):
+    """Which column holds what. Usual headers need no entry; letter case does not matter."""
+
+    date: Header | None = None
+    """A date, a timestamp or a whole period number."""
+    product: Header | Constant | None = None
+    """The product's code."""
+    name: Header | None = None
+    """The product's name, which stands in where the code is blank."""
+    store: Header | Constant | None = None
+    """The store's code or name."""
+    category: Header | Constant | None = None
+    """Products of one category are modelled together."""
+    units: Header | None = None
+    """The quantity sold; fractional for weighed goods, negative for a return."""
+    price: Header | None = None
+    """The price of one unit."""
+    revenue: Header | None = None
+    """What the row's units sold for. Needed only without a price."""
+    cost: Header | None = None
+    """The cost of one unit."""
+    promo: Headers | None = None
+    """Columns that mark a promotion: a flag, a share, a discount or a campaign's name."""
+    stock: Header | None = None
+    """Units on hand. None left is a stock-out."""
+    stockout: Header | None = None
+    """A flag that the product was out of stock."""
+    receipt: Header | None = None
+    """The order, invoice or basket that a till line belongs to."""
+    void: Headers | None = None
+    """Columns that mark a line as void: a flag, a cancellation time or a status."""
+    factors: Headers = []
+    """Columns to keep as factors, whatever their headers suggest."""
+    ignore: Headers = []
+    """Columns to leave out."""
+
+    @field_validator("promo", "void", "factors", "ignore", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+class ReadOptions(Options):
+    """How to read an upload. A later upload inherits what it leaves out, `restate` apart."""
+
+    columns: Columns = Columns()
+    """Which column holds what."""
+    grain: Grain | None = None
+    """`periods`: a row a date, store and product. `lines`: till lines, which are summed."""
+    period: Literal["day", "week", "month"] | None = None
+    """Sum the sales to this period. By default it is the spacing of the dates."""
+    date_order: DateOrder | None = None
+    """Settles dates such as 01/02/2024: `dmy` is 1 February, `mdy` is 2 January."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, which settles numbers such as 1,234."""
+    sheet: Header | None = None
+    """The sheet of a workbook. By default, the first that holds sales."""
+    currency_unit: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
+    """The smallest step of a price, such as 0.01 or 1. By default it is read from the prices."""
+    restate: bool = False
+    """When adding till lines: replace the earlier lines of the same dates and stores."""
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """A further table with its own mapping, joined on the date, store and product that it has."""
+
+    source: Any
+    columns: Columns | dict[str, Any] | None = None
