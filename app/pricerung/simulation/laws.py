@@ -117,7 +117,8 @@ def _demand(group: NDArray, rng: np.random.Generator) -> list[Effect]:
     effects = []
     for place, product in enumerate(group.tolist()):
         effects.append(Effect(product, product, rng.uniform(-3.4, -1.8), _any_shape(rng)))
-        others = rng.choice(len(group) - 1, min(rng.integers(1, 5), len(group) - 1), replace=False)
+        links = min(int(rng.integers(1, 5)), len(group) - 1)
+        others = rng.choice(len(group) - 1, links, replace=False)
         for other in group[others + (others >= place)].tolist():
             sign = -1 if rng.random() < 0.2 else 1
             effects.append(Effect(product, other, sign * rng.uniform(0.15, 0.6), _any_shape(rng)))
@@ -129,7 +130,7 @@ def _following(group: NDArray, rng: np.random.Generator) -> list[Effect]:
     return [
         Effect(int(group[place]), int(group[leader]), rng.uniform(0.2, 0.45), _any_shape(rng))
         for place in range(1, len(group))
-        for leader in rng.choice(place, min(rng.integers(1, 3), place), replace=False)
+        for leader in rng.choice(place, min(int(rng.integers(1, 3)), place), replace=False)
     ]
 
 

@@ -29,8 +29,8 @@ WEI_SETTINGS: list[dict[str, Any]] = [
     )
 ]
 
-_PRICE_NOISE = 0.09
-_PRICE_RANGE = (0.75, 1.25)
+_PRICE_NOISE = 0.095  # with the factors and other prices, a spread of 10%
+_PRICE_RANGE = (0.7, 1.3)
 _DEAL_CUT = 0.2
 _USUAL_VISITORS = 2000
 
@@ -67,7 +67,7 @@ def simulate(shop: str = "wei", **options: Any) -> Shop:
 
     prices, deals = _prices(laws, asked, outside, rng)
     # Each column broadcasts to days × stores × products.
-    columns = {
+    columns: dict[str, NDArray] = {
         "price": prices[:, None],
         "cost": laws.costs,
         **({} if laws.deal_lift is None else {"promo": deals[:, None].astype(np.int8)}),

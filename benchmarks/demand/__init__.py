@@ -1,0 +1,1 @@
+"""Accuracy and speed of the demand model, beside baselines and peers."""
