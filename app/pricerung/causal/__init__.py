@@ -1,1 +1,1 @@
-"""A table in, a causal graph out. Knows nothing of retail."""
+"""Causal discovery: a table in, a directed acyclic graph out. It knows nothing of retail."""

@@ -1,0 +1,1 @@
+"""Causal discovery against its peers."""
