@@ -1,0 +1,168 @@
+"""A model's response to prices over one horizon in one set of stores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pricerung.demand.document import Document, Product, Shelf
+from pricerung.demand.options import FactorPath, Horizon
+from pricerung.demand.reduced_form import ReducedForm
+from pricerung.demand.response import Floats, Indices, Response, price_shapes
+from pricerung.demand.scenario import UNDATED, Scenario, Values, as_values, categorical_by_name
+from pricerung.errors import InputError
+
+MAX_LOG_UNITS = 70.0
+
+
+def horizon_ticks(model: Document, horizon: Horizon) -> Indices:
+    timeline = model.timeline
+    if timeline is None:
+        return np.arange(1, 1 + (horizon.periods or 1))
+    after = timeline.shift(timeline.tick(timeline.last), 1)
+    start = after if horizon.start is None else timeline.tick(horizon.start)
+    return timeline.shift(start, np.arange(horizon.periods or timeline.four_weeks))
+
+
+def zone_shelf(shelves: Sequence[Shelf]) -> Shelf:
+    """The sales-weighted median price, and the sales-weighted mean cost."""
+    if len(shelves) == 1:
+        return shelves[0]
+    shelves = sorted(shelves, key=lambda shelf: shelf.price)
+    weights = np.array([shelf.units for shelf in shelves]) + 1e-9
+    middle = shelves[np.searchsorted(weights.cumsum(), weights.sum() / 2)]
+    costs = np.array([shelf.cost for shelf in shelves], dtype=float)
+    known = ~np.isnan(costs)
+    cost = round(np.average(costs[known], weights=weights[known]), 8) if known.any() else None
+    return Shelf(price=middle.price, cost=cost)
+
+
+def shelves_in(product: Product, stores: Sequence[str]) -> dict[int, Shelf]:
+    """The product's shelf in those of the stores that list it, by the store's place."""
+    if not product.stores:
+        return dict.fromkeys(range(len(stores)), Shelf(price=product.price, cost=product.cost))
+    return {i: product.stores[s] for i, s in enumerate(stores) if s in product.stores}
+
+
+def check_stores(model: Document, stores: Sequence[str]) -> None:
+    for store in sorted(set(stores) - set(model.stores)):
+        known = ", ".join(model.stores[:10])
+        raise InputError(f"The model has no store {store!r}.", f"Its stores include: {known}.")
+
+
+def horizon_factors(model: Document, horizon: Horizon) -> dict[tuple[str, str | None], Values]:
+    """The factors that the horizon gives, checked, with a value a period."""
+    if not horizon.factors:
+        return {}
+    known, periods = categorical_by_name(model), len(horizon_ticks(model, horizon))
+    products = {product.product for product in model.products}
+    given = {}
+    for name, value in horizon.factors.items():
+        paths: dict[str | None, FactorPath] = (
+            {**value} if isinstance(value, dict) else {None: value}
+        )  # type: ignore[dict-item]
+        for product, path in paths.items():
+            if product is not None and product not in products:
+                raise InputError(f"The factor {name!r} names the unknown product {product!r}.")
+            if isinstance(path, list) and len(path) != periods:
+                raise InputError(
+                    f"The factor {name!r} has {len(path)} values for {periods} periods.",
+                    "Give one value, or one a period, or set the horizon's periods.",
+                )
+            values = path if isinstance(path, list) else [path] * periods
+            given[name, product] = as_values(name, values, known)
+    return given
+
+
+def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> Response:
+    check_stores(model, stores)
+    shelves = [shelves_in(product, stores) for product in model.products]
+    sold = np.flatnonzero(
+        [p.listed and bool(s) for p, s in zip(model.products, shelves, strict=True)]
+    )
+    if not len(sold):
+        raise InputError("No product is listed in these stores.", "Choose other stores.")
+    products = [model.products[i] for i in sold]
+    zone = [zone_shelf(list(shelves[i].values())) for i in sold]
+    prices = {product.product: product.price for product in model.products}
+    prices |= {product.product: shelf.price for product, shelf in zip(products, zone, strict=True)}
+
+    ticks = horizon_ticks(model, horizon)
+    given = {key: np.tile(v, len(stores)) for key, v in horizon_factors(model, horizon).items()}
+    store_of = np.repeat(np.arange(len(stores)), len(ticks))
+    scenario = Scenario(
+        model, np.tile(ticks, len(stores)), list(stores), store_of, prices.__getitem__, given
+    )
+    by_target = {equation.target: equation for equation in model.equations}
+    equations = [by_target[f"units:{product.product}"] for product in products]
+    log_link = np.array([equation.link == "log" for equation in equations])
+    total, rows = np.empty(len(sold)), np.empty(len(sold))
+    with np.errstate(all="ignore"):
+        etas = scenario.solve(model.in_causal_order())
+        for k, i in enumerate(sold):
+            eta = etas[equations[k].target].reshape(len(stores), -1)[list(shelves[i])]
+            total[k] = np.logaddexp.reduce(eta, axis=None) if log_link[k] else eta.sum()
+            rows[k] = 1 if log_link[k] else eta.size
+    for k in np.flatnonzero(~(np.where(log_link, total, np.log1p(abs(total))) < MAX_LOG_UNITS)):
+        raise InputError(
+            f"The model gives {products[k].product!r} impossibly large sales at current prices.",
+            "Check its equation's link and coefficients.",
+        )
+
+    place = {product.product: k for k, product in enumerate(products)}
+    tied = [[place[name] for name in group if name in place] for group in model.tied]
+    bare = Response(
+        products=list(place),
+        categories=[product.category for product in products],
+        log_link=log_link,
+        level=total,
+        units_of=np.empty(0, np.int64),
+        price_of=np.empty(0, np.int64),
+        coefficients=np.empty((0, 3)),
+        current_prices=np.array([shelf.price for shelf in zone]),
+        costs=np.array([shelf.cost for shelf in zone], dtype=float),
+        lowest_seen=np.array([product.lowest_seen or 0.0 for product in products]),
+        highest_seen=np.array([product.highest_seen or np.inf for product in products]),
+        held={k: p.held for k, p in enumerate(products) if p.held},
+        tied=[group for group in tied if len(group) > 1],
+        cautious={
+            k: (p.cautious.max_change, p.cautious.reason)
+            for k, p in enumerate(products)
+            if p.cautious
+        },
+    )
+    level_errors = np.array([equation.level_error for equation in equations])
+    return _with_links(bare, model, sold, rows, level_errors)
+
+
+def _with_links(
+    bare: Response, model: Document, sold: Indices, rows: Floats, level_errors: Floats
+) -> Response:
+    """Adds the price effects and their draws, leaving units at current prices as they are."""
+    form = ReducedForm(model)
+    place = np.full(len(model.products), -1)
+    place[sold] = np.arange(len(sold))
+    kept = (place[form.units_of] >= 0) & (place[form.price_of] >= 0)
+    units_of, price_of = place[form.units_of[kept]], place[form.price_of[kept]]
+    shapes = price_shapes(bare.current_prices)[price_of]
+
+    def response(rng: np.random.Generator | None = None) -> Response:
+        coefficients = form.coefficients(rng)[kept] * rows[units_of, None]
+        level = bare.level
+        if rng is not None:
+            # Levels miss together (a good or a bad month), so one draw moves them all.
+            shift = level_errors * rng.standard_normal() - level_errors**2 / 2
+            scale = np.where(bare.log_link, 1, np.exp(shift))
+            level = np.where(bare.log_link, level + shift, level * scale)
+            coefficients *= scale[units_of, None]
+        effects = np.bincount(units_of, (coefficients * shapes).sum(axis=1), len(sold))
+        links = {"units_of": units_of, "price_of": price_of, "coefficients": coefficients}
+        return replace(bare, level=level - effects, **links)
+
+    return replace(response(), draw=response if form.uncertain else None)
+
+
+def horizon_dates(model: Document, horizon: Horizon) -> list:
+    if model.timeline is None and horizon.start is not None:
+        return [horizon.start]
+    return [(model.timeline or UNDATED).when(tick) for tick in horizon_ticks(model, horizon)]
