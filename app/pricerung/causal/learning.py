@@ -16,6 +16,7 @@ from pricerung.causal.losses import LAWS
 from pricerung.causal.options import SearchOptions
 from pricerung.causal.problem import TIE, Problem, lay_out
 from pricerung.causal.search import Outcome, search
+from pricerung.causal.triplet import triplet_search
 from pricerung.causal.variables import Structure, Variable
 from pricerung.progress import Progress, silent
 
@@ -46,8 +47,6 @@ def learn(
         _weigh_by_best_loss(problem, options, clock)
     scorer = families.new_scorer(problem, options.memory_limit * 0.25)
     if options.search == "triplet":
-        from pricerung.causal.triplet import triplet_search
-
         outcome = triplet_search(scorer, options, clock)
     else:
         outcome = search(scorer, options, clock)
@@ -161,7 +160,7 @@ def _proof(outcome: Outcome, problem: Problem, options: SearchOptions, timed_out
     if outcome.proof == Proof.FOBA:
         return "No graph made of the parent sets that FoBa found has a better score."
     if timed_out:
-        return f"Nothing is proven: the time limit of {options.time_limit:g} s ended the search."
+        return "Nothing is proven: the time limit ended the search."
     if outcome.search == "triplet":
         return "Nothing is proven of the whole graph: Triplet A* searches one cluster at a time."
     reason = "" if options.search == "local" else ", and a proof is beyond the budget"

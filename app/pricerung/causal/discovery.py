@@ -1,0 +1,107 @@
+"""The causal graph of any table."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pricerung.causal.graph import Graph, Stability
+from pricerung.causal.learning import learn
+from pricerung.causal.options import DiscoverOptions
+from pricerung.causal.table import Table, prepare
+from pricerung.causal.variables import Structure, Variable
+from pricerung.errors import InputError
+from pricerung.progress import Progress, between, silent
+
+
+def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Graph:
+    """Learn which columns cause which.
+
+    `table` is a Polars or pandas frame, a 2-D array, or the path of a CSV or Parquet file.
+    `options` are the fields of `DiscoverOptions`.
+    """
+    parsed = DiscoverOptions.parse(options)
+    deadline = time.monotonic() + parsed.time_limit
+    prepared = prepare(table, parsed)
+    usable = {variable.name for variable in prepared.variables}
+    forbidden = [edge for edge in parsed.forbidden if usable.issuperset(edge)]
+    _check_required(parsed, prepared, usable)
+
+    def run(variables: list[Variable], turn: int) -> Structure:
+        turns = parsed.bootstrap + 1
+        return learn(
+            variables,
+            parsed.model_copy(update={"time_limit": deadline - time.monotonic()}),
+            forbidden=forbidden,
+            required=parsed.required,
+            progress=between(progress, turn / turns, (turn + 1) / turns),
+        )
+
+    structure, warnings = run(prepared.variables, 0), prepared.warnings
+    stability = _bootstrap(prepared, structure, parsed, run)
+    if structure.timed_out:
+        warnings.append(f"The time limit of {parsed.time_limit:g} s ended the search early.")
+    if len(usable) > prepared.rows:
+        warnings.append(
+            f"{len(usable)} columns on {prepared.rows} rows: only strong edges can be found, "
+            "and some will be chance."
+        )
+    return Graph(
+        nodes=prepared.names,
+        edges=structure.edges,
+        undirected=structure.undirected,
+        score=structure.score,
+        optimal=structure.optimal,
+        search=structure.search,
+        proof=structure.proof,
+        laws=structure.laws,
+        rows=prepared.rows,
+        stability=stability,
+        warnings=warnings,
+    )
+
+
+def _check_required(options: DiscoverOptions, table: Table, usable: set[str]) -> None:
+    for parent, child in options.required:
+        for name in (parent, child):
+            if name not in usable:
+                why = table.left_out.get(name, "is ignored")
+                raise InputError(
+                    f"The edge {parent} -> {child} is required, but {name!r} {why}.",
+                    "Do not require it.",
+                )
+
+
+def _bootstrap(
+    table: Table,
+    structure: Structure,
+    options: DiscoverOptions,
+    run: Callable[[list[Variable], int], Structure],
+) -> list[Stability]:
+    rng = np.random.default_rng(options.seed)
+    edges: Counter[tuple[str, str]] = Counter()
+    arrows: Counter[tuple[str, str]] = Counter()
+    done = 0
+    while done < options.bootstrap:
+        rows = rng.integers(table.rows, size=table.rows)
+        found = run([replace(v, columns=v.columns[rows]) for v in table.variables], done + 1)
+        if found.timed_out:
+            table.warnings.append(
+                f"The time limit left room for {done} of {options.bootstrap} resamples."
+            )
+            break
+        edges.update(found.edges)
+        arrows.update(set(found.edges) - set(found.undirected))
+        done += 1
+    return [
+        Stability(
+            parent=parent,
+            child=child,
+            linked=(edges[parent, child] + edges[child, parent]) / done,
+            directed=arrows[parent, child] / done,
+        )
+        for parent, child in (structure.edges if done else [])
+    ]

@@ -1,0 +1,239 @@
+"""Any table as variables. What no score can use is left out with a warning, or refused."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pricerung.causal.knowledge import check_known, listed
+from pricerung.causal.options import MAX_LEVELS, MAX_VARIABLES, DiscoverOptions, SearchOptions
+from pricerung.causal.problem import Problem, lay_out
+from pricerung.causal.variables import Variable
+from pricerung.errors import InputError, NotEnoughEvidence, TooLarge
+
+MIN_ROWS = 10
+MAX_CELLS = 200_000_000
+_FEW_ROWS = 5  # a column that differs from its usual value in fewer rows tells nothing
+_EXACT = 1e-10  # the share of its variance that is left when others determine a column
+
+
+@dataclass
+class Table:
+    names: list[str]
+    rows: int = 0
+    variables: list[Variable] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each column that is not a variable is not."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def prepare(source: Any, options: DiscoverOptions) -> Table:
+    frame = _as_frame(source)
+    tiered = [name for tier in options.tiers for name in tier]
+    linked = [name for edge in (*options.forbidden, *options.required) for name in edge]
+    check_known({*tiered, *linked, *options.categorical, *options.ignore}, frame.columns)
+    tier = {name: i for i, names in enumerate(options.tiers) for name in names}
+    if twice := {name for i, names in enumerate(options.tiers) for name in names if tier[name] != i}:
+        raise InputError(f"{listed(sorted(twice))} cannot be in two tiers.", "Keep each in one.")
+    table = Table([name for name in frame.columns if name not in options.ignore])
+    _check_size(frame.height, len(table.names))
+
+    columns, labelled = {}, set(options.categorical)
+    for name in table.names:
+        column = frame[name]
+        if column.dtype == pl.String and name not in labelled:
+            column = _numbers_from_text(column)
+        if not column.dtype.is_numeric():
+            labelled.add(name)
+        values = _values(column)
+        if isinstance(values, str):
+            table.left_out[name] = values
+        else:
+            columns[name] = values
+    complete = _complete_rows(columns, frame.height, table)
+    for name, values in columns.items():
+        variable = _variable(name, values[complete], name in labelled, tier.get(name))
+        if isinstance(variable, str):
+            table.left_out[name] = variable
+        else:
+            table.variables.append(variable)
+    if not table.variables:
+        reasons = "; ".join(f"{name!r} {why}" for name, why in list(table.left_out.items())[:20])
+        raise NotEnoughEvidence(f"No column can be used: {reasons}.", "Give columns that vary.")
+    _leave_out_copies(table, set(linked))
+    table.warnings += [f"{name!r} has no edges: it {why}." for name, why in table.left_out.items()]
+    return table
+
+
+def _as_frame(source: Any) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame):
+        return source
+    try:
+        if isinstance(source, str | Path):
+            return _read(Path(source))
+        if isinstance(source, pl.LazyFrame):
+            return source.collect()
+        if isinstance(source, np.ndarray) and source.ndim == 2:
+            return pl.DataFrame(source, [f"x{i}" for i in range(source.shape[1])], orient="row")
+        if hasattr(source, "iloc"):
+            return pl.DataFrame([_from_pandas(str(name), c) for name, c in source.items()])
+        if isinstance(source, Mapping | list):
+            return pl.DataFrame(source, strict=False, infer_schema_length=None)
+    except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The table cannot be read: {str(error).splitlines()[0]}.") from None
+    raise InputError(
+        f"A {type(source).__name__} is not a table.",
+        "Give a Polars or pandas frame, a 2-D array, or the path of a CSV or Parquet file.",
+    )
+
+
+def _read(path: Path) -> pl.DataFrame:
+    with path.open("rb") as file:
+        if path.suffix.lower() == ".parquet":
+            return pl.read_parquet(file)
+        return pl.read_csv(
+            file,
+            separator="\t" if path.suffix.lower() == ".tsv" else ",",
+            infer_schema_length=None,
+            null_values=["NA", "N/A", "NULL", "null", "nan"],
+            try_parse_dates=True,
+        )
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow."""
+    if column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy(float, na_value=np.nan))
+    if column.dtype.kind == "M":
+        return pl.Series(name, column.to_numpy("datetime64[us]"))
+    values = column.to_numpy(object, na_value=None).tolist()
+    labels = column.dtype.name == "category"
+    return pl.Series(name, values, pl.String if labels else None, strict=False)
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if columns > MAX_VARIABLES or rows * columns > MAX_CELLS:
+        raise TooLarge(
+            f"The table has {rows:,} rows and {columns:,} columns; the limits are "
+            f"{MAX_VARIABLES:,} columns and {MAX_CELLS:,} cells.",
+            "Leave out some columns or sample the rows.",
+        )
+    if rows < MIN_ROWS or not columns:
+        raise NotEnoughEvidence(
+            f"The table has {rows} rows and {columns} columns.",
+            f"Give at least {MIN_ROWS} rows and a column.",
+        )
+
+
+def _values(column: pl.Series) -> np.ndarray | str:
+    """The column as numbers with NaN where missing, or the reason why it cannot be."""
+    if column.dtype.is_temporal() or column.dtype.is_nested() or column.dtype.is_object():
+        return "holds neither numbers nor labels"
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = column.cast(pl.String, strict=False).rank("dense")
+    values = column.cast(pl.Float64).to_numpy()
+    if np.isinf(values).any():
+        row = int(np.isinf(values).argmax()) + 1
+        raise InputError(
+            f"{column.name!r} is infinite in row {row}.",
+            "Correct the value or leave it empty.",
+            row=row,
+            column=column.name,
+        )
+    return "is empty" if np.isnan(values).all() else values
+
+
+def _numbers_from_text(column: pl.Series) -> pl.Series:
+    """Text with too many different numbers to be labels is read as numbers."""
+    text = column.str.strip_chars().replace("", None)
+    numbers = text.cast(pl.Float64, strict=False)
+    stray = numbers.is_null() & text.is_not_null()
+    if stray.any() and numbers.n_unique() > MAX_LEVELS and stray.sum() < len(column) / 10:
+        row = int(stray.arg_true()[0]) + 1
+        raise InputError(
+            f"{column.name!r} holds numbers, but row {row} has {text[row - 1][:40]!r}.",
+            "Correct the value or leave it empty.",
+            row=row,
+            column=column.name,
+        )
+    return text if stray.any() or numbers.n_unique() <= MAX_LEVELS else numbers
+
+
+def _complete_rows(columns: dict[str, np.ndarray], rows: int, table: Table) -> np.ndarray:
+    complete, gaps = np.ones(rows, bool), {}
+    for name, values in columns.items():
+        if (missing := np.isnan(values)).any():
+            complete &= ~missing
+            gaps[name] = int(missing.sum())
+    table.rows = int(complete.sum())
+    worst = listed(sorted(gaps, key=gaps.__getitem__, reverse=True))
+    if table.rows < max(MIN_ROWS, rows / 2):
+        raise NotEnoughEvidence(
+            f"Only {table.rows} of {rows} rows are complete: values are missing in {worst}.",
+            "Fill them in, or ignore the columns with most gaps, which are named first.",
+        )
+    if gaps:
+        table.warnings.append(
+            f"{rows - table.rows} of {rows} rows are left out for missing values in {worst}."
+        )
+    return complete
+
+
+def _variable(name: str, values: np.ndarray, labels: bool, tier: int | None) -> Variable | str:
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) == 1:
+        return "is constant"
+    if (differing := len(values) - counts.max()) < min(_FEW_ROWS, len(values) / 10):
+        return f"is the same in all rows but {differing}"
+    if len(levels) == 2:
+        return Variable(name, values == levels[1], "binary", tier=tier)
+    if not labels:
+        return Variable(name, values, tier=tier)
+    if len(levels) > min(MAX_LEVELS, len(values) / 3):
+        return f"has {len(levels):,} different labels, too many to learn from"
+    return Variable(name, values[:, None] == levels[1:], "categorical", tier=tier)
+
+
+def _leave_out_copies(table: Table, preferred: set[str]) -> None:
+    """Leave out each column that one other determines: it would fit perfectly and add nothing."""
+    variables, count = table.variables, len(table.variables)
+    problem = lay_out(variables, np.zeros((count, count), np.int8), SearchOptions(), table.rows)
+    first = problem.nodes["first_target"]
+    width = problem.nodes["end_target"] - first
+    # A variable's columns are uncorrelated, so squared correlations add up to the share explained.
+    explained = np.add.reduceat(np.add.reduceat(problem.gram**2, first, 0), first, 1) / width
+    kept: list[int] = []
+    for i in sorted(range(count), key=lambda i: (-width[i], variables[i].name not in preferred)):
+        if len(sources := np.flatnonzero(explained[kept, i] > 1 - _EXACT)):
+            source = variables[kept[sources[0]]].name
+            table.left_out[variables[i].name] = f"follows exactly from {source!r}"
+        else:
+            kept.append(i)
+    if width[kept].sum() < table.rows - 1:
+        _refuse_exact_sums(problem, kept, variables)
+    table.variables = [variables[i] for i in sorted(kept)]
+
+
+def _refuse_exact_sums(problem: Problem, kept: list[int], variables: list[Variable]) -> None:
+    """In a = b + c each column explains the others perfectly; only the user knows the cause."""
+    spans = [problem.terms[problem.nodes["first_term"][i]] for i in kept]
+    columns = [column for term in spans for column in range(term["first"], term["end"])]
+    owners = [variables[t["owner"]] for t in spans for _ in range(t["first"], t["end"])]
+    gram = problem.gram[np.ix_(columns, columns)] + 1e-12 * np.eye(len(columns))
+    for i in np.flatnonzero(np.linalg.cholesky(gram).diagonal() ** 2 < _EXACT):
+        if owners[i].kind == "categorical":  # two sets of labels may share a level
+            continue
+        slopes = np.linalg.solve(gram[:i, :i], gram[i, :i])
+        involved = {owners[j].name: owners[j] for j in [*np.flatnonzero(abs(slopes) > 1e-3), i]}
+        if all(variable.kind == "binary" for variable in involved.values()):
+            raise InputError(
+                f"The columns {listed(involved)} determine each other, as a full one-hot block does.",
+                "Replace them by one column of labels, or ignore one of them.",
+            )
+        raise InputError(
+            f"The columns {listed(involved)} determine each other: one is a weighted sum of the rest.",
+            "Ignore the one that is computed from the others.",
+        )
