@@ -1,0 +1,126 @@
+"""`pricerung price`: from a sales file to a price file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pricerung
+from pricerung.cli.arguments import Fields, check_output, output_format
+from pricerung.cli.terminal import out, print_table, progress_bar, say, warn
+from pricerung.console import wording
+from pricerung.demand.options import FitOptions
+from pricerung.errors import InputError
+from pricerung.pricing.export import price_file
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.price_list import PriceList
+from pricerung.progress import between
+from pricerung.sales.options import ReadOptions
+from pricerung.sales.report import QualityReport
+
+DEFAULT_OUT = Path("prices.csv")
+FORMATS = ("csv", "xlsx", "json")
+MOST_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Outputs:
+    prices: Path
+    report: Path | None
+    only_changed: bool
+
+    @classmethod
+    def checked(
+        cls, prices: Path | None, report: Path | None, changed: bool, inputs: list[Path | None]
+    ) -> Self:
+        if prices is None and DEFAULT_OUT.exists() and not _is_price_file(DEFAULT_OUT):
+            raise InputError(
+                f"{DEFAULT_OUT} is here already, and pricerung did not write it.",
+                "Say where the prices should go with --out.",
+            )
+        prices = prices or DEFAULT_OUT
+        output_format(prices, FORMATS)
+        check_output(prices, inputs)
+        if report:
+            check_output(report, [*inputs, prices])
+        return cls(prices, report, changed)
+
+
+def _is_price_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"product,zone,current_price,price," in file.readline(200)
+
+
+def run(
+    file: Path, side: list[Path], reading: Fields, fitting: Fields, pricing: Fields, to: Outputs
+) -> None:
+    # A misspelt option is refused before the slow part.
+    ReadOptions.parse(reading)
+    FitOptions.parse(fitting)
+    OptimizeOptions.parse(pricing)
+    with progress_bar() as progress:
+        progress(0, "Reading the sales")
+        sales = pricerung.read_sales(file, side=side, **reading)
+        model = pricerung.fit(sales, progress=between(progress, 0.1, 0.7), **fitting)
+        price_list = pricerung.optimize(model, progress=between(progress, 0.7, 0.95), **pricing)
+        kind = output_format(to.prices, FORMATS)
+        to.prices.write_bytes(price_file(price_list, kind, changed=to.only_changed))
+        if to.report:
+            from pricerung.console.report import report_page
+
+            progress(0.95, "Writing the report")
+            to.report.write_text(report_page(file.name, model, price_list), encoding="utf-8")
+
+    _print_reading(sales.report)
+    _print_prices(price_list)
+    _print_outlook(price_list, sales.period)
+    warn(dict.fromkeys([*sales.report.warnings, *model.warnings, *price_list.warnings]))
+    say(f"Wrote {to.prices}" + (f" and {to.report}" if to.report else ""))
+
+
+def _print_reading(report: QualityReport) -> None:
+    say(
+        f"Read {wording.count(report.products, 'product')} in "
+        f"{wording.count(len(report.stores), 'store')}, "
+        f"{wording.when(report.start)} to {wording.when(report.end)}."
+    )
+    for aside in report.set_aside:
+        say(f"Set aside {wording.count(aside.rows, 'row')}: {aside.reason}")
+    out.line()
+
+
+def _print_prices(price_list: PriceList) -> None:
+    lines, unit = price_list.prices, price_list.currency_unit
+    zoned = len({line.zone for line in lines}) > 1
+    shown = sorted(lines, key=lambda line: -abs(line.gain))[:MOST_ROWS]
+    rows = [
+        (
+            line.product + (f" ({line.zone})" if zoned else ""),
+            wording.price(line.current_price, unit),
+            wording.price(line.price, unit),
+            wording.percent(line.change, signed=True) if line.change else "",
+            wording.amount(line.gain, signed=True) if line.change else "",
+            line.reason,
+        )
+        for line in shown
+    ]
+    figures = ("Now", "New", "Change", "Gain")
+    print_table(("Product", *figures, "Reason"), rows, figures)
+    if len(lines) > len(shown):
+        say(f"… and {len(lines) - len(shown):,} more in the price file.")
+    out.line()
+
+
+def _print_outlook(price_list: PriceList, period: str) -> None:
+    forecast = wording.aim(price_list)
+    say(
+        f"Expected {price_list.objective} {wording.amount(forecast.uplift, signed=True)} "
+        f"({wording.percent(wording.growth(forecast), signed=True)}) over "
+        f"{wording.horizon(price_list, period)}, with {wording.count(price_list.changes, 'change')}.",
+        style="bold",
+    )
+    if forecast.uplift_interval:
+        low, high = (wording.amount(end, signed=True) for end in forecast.uplift_interval)
+        say(f"90% interval: {low} to {high}.")
+    say(wording.proof(price_list))
+    for outcome in price_list.rules:
+        say(f"{outcome.status.capitalize()} rule: {outcome.rule}. {outcome.detail or ''}".rstrip())

@@ -1,0 +1,78 @@
+"""Figures and sentences as the console, the report and the command line all say them."""
+
+import datetime
+from decimal import Decimal
+
+from pricerung.pricing.price_list import Forecast, PriceList
+
+MISSING = "–"
+
+
+def decimals(currency_unit: float) -> int:
+    return max(0, -int(Decimal(str(currency_unit)).normalize().as_tuple().exponent))
+
+
+def price(value: float | None, currency_unit: float) -> str:
+    """To the currency's smallest unit, or finer where the price is."""
+    if value is None:
+        return MISSING
+    return f"{value:,.{max(decimals(currency_unit), decimals(round(value, 6)))}f}"
+
+
+def amount(value: float | None, signed: bool = False) -> str:
+    """A total, with no more digits than a forecast deserves."""
+    if value is None:
+        return MISSING
+    return _signed(value, 0 if abs(value) >= 100 or value == int(value) else 2, signed)
+
+
+def percent(share: float | None, signed: bool = False) -> str:
+    return MISSING if share is None else _signed(100 * share, 1, signed) + "%"
+
+
+def _signed(value: float, digits: int, plus: bool) -> str:
+    rounded = round(value, digits)
+    sign = "−" if rounded < 0 else "+" if plus and rounded > 0 else ""
+    return f"{sign}{abs(rounded):,.{digits}f}"
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def when(moment: datetime.date | int) -> str:
+    if isinstance(moment, int):
+        return f"period {moment}"
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def horizon(price_list: PriceList, period: str | None) -> str:
+    """Such as '28 days from 1 Jan 2025'."""
+    length = count(price_list.periods, period if period and period != "number" else "period")
+    start = price_list.effective_date
+    return length if start is None else f"{length} from {when(start)}"
+
+
+def aim(price_list: PriceList) -> Forecast:
+    """The forecast of what was maximised."""
+    profit = price_list.profit
+    return profit if profit and price_list.objective == "profit" else price_list.revenue
+
+
+def growth(forecast: Forecast) -> float | None:
+    return forecast.uplift / forecast.current if forecast.current > 0 else None
+
+
+def proof(price_list: PriceList) -> str:
+    certificate = price_list.certificate
+    slack = certificate.upper_bound - certificate.objective
+    rivals = "On the fitted model, no allowed prices that keep the rules"
+    if price_list.broken_hard_rules:
+        return "These prices break a hard rule, so the proof does not speak of them."
+    if certificate.gap < 1e-6:
+        return f"{rivals} earn more {price_list.objective} than these."
+    whole = "gain" if certificate.objective > certificate.current else "total"
+    share = percent(certificate.gap) if certificate.gap >= 0.001 else "under 0.1%"
+    beyond = amount(max(slack, 0.01))
+    return f"{rivals} can beat these by more than {beyond}, which is {share} of the {whole}."
