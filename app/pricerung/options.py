@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+import pydantic_core
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pricerung.errors import InputError
@@ -25,6 +26,14 @@ class Result(BaseModel):
     """A reply. The docstring under each field becomes its description in the OpenAPI schema."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def parse_json(text: str | bytes, what: str) -> Any:
+    """Unlike the standard parser, this one limits nesting and refuses NaN and broken Unicode."""
+    try:
+        return pydantic_core.from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"{what} is not valid JSON: {error}.") from None
 
 
 def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:

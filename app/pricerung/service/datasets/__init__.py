@@ -1,0 +1,1 @@
+"""Sales histories, in versions."""

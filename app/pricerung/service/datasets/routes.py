@@ -1,0 +1,147 @@
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+from fastapi import Depends, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from pricerung.sales.report import QualityReport
+from pricerung.service import rows
+from pricerung.service.datasets import operations, tasks, uploads
+from pricerung.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions, Version
+from pricerung.service.datasets.tables import DatasetRow
+from pricerung.service.idempotency import Claim
+from pricerung.service.jobs.processes import readers
+from pricerung.service.rows import PAGE_SIZE, Page
+from pricerung.service.web.replies import problems
+from pricerung.service.web.routing import (
+    BoundedRequest,
+    ClaimedUpload,
+    Cursor,
+    Id,
+    Limit,
+    router_for,
+)
+
+router = router_for("datasets")
+_READ_AT_ONCE = asyncio.Semaphore(2)  # Each can take gigabytes; the others wait on disk.
+
+_PRICES = (2.49, 2.49, 2.29, 2.69, 2.49, 2.19, 2.59, 2.79, 2.39, 2.49, 2.69, 2.29)
+_UNITS = (101, 96, 122, 83, 104, 139, 90, 74, 112, 98, 80, 125)
+EXAMPLE_RECORDS = [
+    {"date": 1 + week, "product": "Milk 1 l", "price": price, "units": units, "cost": 1.6}
+    for week, (price, units) in enumerate(zip(_PRICES, _UNITS, strict=True))
+]
+
+
+def _upload_body(example: dict[str, Any]) -> dict[str, Any]:
+    """One path takes both a form and JSON, which FastAPI cannot describe by itself."""
+    binary = {"type": "string", "format": "binary"}
+    fields = UploadOptions.model_json_schema()["properties"]
+    # A form has no null, and Swagger UI would fill each field without an example with "string".
+    form = {
+        name: field.get("anyOf", [field])[0] | {"description": field["description"], "example": ""}
+        for name, field in fields.items()
+        if name not in ("columns", "dry_run", "replace")
+    }
+    mapping = {"type": "string", "example": "{}"}
+    form = {
+        "file": binary | {"description": "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, or gzip."},
+        "columns": mapping | {"description": 'Which column holds what: {"date": "week"}.'},
+        "side": {"type": "array", "items": binary, "description": "Tables to join."},
+        "side_columns": {"type": "array", "items": mapping, "description": "One for each `side`."},
+        **form,
+    }
+    content = {
+        "application/json": {
+            "schema": {"$ref": "#/components/schemas/JsonUpload"},
+            "example": example,
+        },
+        "multipart/form-data": {
+            "schema": {"type": "object", "required": ["file"], "properties": form}
+        },
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+_REPLIES = problems(400, 404, 413, 415) | {
+    200: {"model": QualityReport, "description": "The report of a dry run."}
+}
+DryRun = Annotated[bool, Query(description="Give the report, and store nothing.")]
+Replace = Annotated[bool, Query(description="Make the new version from this upload alone.")]
+
+
+async def _receive(request: Request, id: str | None, claim: Claim, **flags: bool) -> Any:
+    with tempfile.TemporaryDirectory(prefix="pricerung-") as folder:
+        flags = {name: True for name, value in flags.items() if value}
+        upload = await uploads.save(cast(BoundedRequest, request), Path(folder), flags)
+        if claim.key:
+            claim = claim.including(await run_in_threadpool(uploads.fingerprint, upload))
+        async with _READ_AT_ONCE:
+            result = await run_in_threadpool(readers.run, tasks.receive, upload, id, claim)
+    if isinstance(result, QualityReport):
+        return Response(result.model_dump_json(), media_type="application/json")
+    return await run_in_threadpool(operations.read, *result)
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=_REPLIES,
+    openapi_extra=_upload_body({"name": "Milk by week", "records": EXAMPLE_RECORDS}),
+)
+async def upload_dataset(
+    request: Request, claim: ClaimedUpload, dry_run: DryRun = False
+) -> Dataset:
+    """Check and store a sales history. The reply says how it was read, row for row."""
+    return await _receive(request, None, claim, dry_run=dry_run)
+
+
+def _existing(id: Id) -> str:
+    """Refuse an unknown dataset before its upload is read."""
+    return operations.summarize(id).id
+
+
+@router.post(
+    "/{id}/records",
+    status_code=201,
+    responses=_REPLIES,
+    openapi_extra=_upload_body({"records": EXAMPLE_RECORDS, "replace": True, "dry_run": True}),
+)
+async def add_records(
+    id: Annotated[str, Depends(_existing)],
+    request: Request,
+    claim: ClaimedUpload,
+    dry_run: DryRun = False,
+    replace: Replace = False,
+) -> Dataset:
+    """New and restated periods make a new version. Sending the same rows again changes nothing."""
+    return await _receive(request, id, claim, dry_run=dry_run, replace=replace)
+
+
+@router.get("")
+def list_datasets(cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> Page[DatasetSummary]:
+    """Without their reports."""
+    return operations.listing(cursor, limit)
+
+
+@router.get("/{id}", responses=problems(404))
+def read_dataset(
+    id: Id,
+    version: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: newest.")] = None,
+) -> Dataset:
+    """The quality report of one version."""
+    return operations.read(id, version)
+
+
+@router.get("/{id}/versions", responses=problems(404))
+def list_versions(id: Id) -> Page[Version]:
+    """All of them. Each model keeps the version that it was fitted on."""
+    return operations.versions(id)
+
+
+@router.delete("/{id}", status_code=204, responses=problems(404, 409))
+def delete_dataset(id: Id) -> None:
+    """With all its versions. Refused while a model or a schedule uses it."""
+    rows.delete(DatasetRow, id)

@@ -1,0 +1,98 @@
+"""Read an upload and store it. This runs in a child process, so no request waits on it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from pricerung.errors import InputError
+from pricerung.options import parse_json
+from pricerung.sales.history import Sales
+from pricerung.sales.options import SideTable
+from pricerung.sales.reading import extend_sales, read_sales
+from pricerung.sales.report import QualityReport
+from pricerung.service.database import now, writing
+from pricerung.service.datasets import operations
+from pricerung.service.datasets.schemas import JsonUpload, Upload, UploadOptions
+from pricerung.service.datasets.tables import DatasetRow, VersionRow
+from pricerung.service.idempotency import NO_CLAIM, Claim
+from pricerung.service.rows import fetch
+
+
+@dataclass(frozen=True)
+class _Opened:
+    source: Any
+    side: list[SideTable]
+    options: UploadOptions
+    default_name: str
+
+    def read(self, earlier: Sales | None = None) -> Sales:
+        if earlier is None or self.options.replace:
+            return read_sales(self.source, side=self.side, **self.options.for_reading())
+        return extend_sales(earlier, self.source, side=self.side, **self.options.for_reading())
+
+
+def _open(upload: Upload) -> _Opened:
+    if upload.filename is not None:
+        side = [SideTable(path, columns) for path, columns in upload.side]
+        name = re.sub(r"[\x00-\x1f]", "", upload.filename)[:200] or "Sales"
+        return _Opened(upload.path, side, UploadOptions.parse(upload.fields), name)
+    fields = parse_json(upload.path.read_bytes(), "The body")
+    if not isinstance(fields, dict):
+        raise InputError("The body is not a JSON object.", 'Send {"records": [...]}.')
+    body = JsonUpload.parse(fields | upload.fields)
+    side = [SideTable(table.records, table.columns) for table in body.side]
+    return _Opened(body.records, side, body, "Sales")
+
+
+def receive(upload: Upload, id: str | None, claim: Claim) -> QualityReport | tuple[str, int]:
+    """Add to the dataset `id`, or make one: its id and version, or a dry run's report."""
+    opened = _open(upload)
+    if opened.options.dry_run:
+        return opened.read(operations.load(id) if id else None).report
+    outcome = claim.once(_extend, id, opened) if id else claim.once(_create, opened)
+    id, version = outcome.split("@")
+    return id, int(version)
+
+
+def _create(opened: _Opened, claim: Claim) -> str:
+    name = opened.options.name or opened.default_name
+    return create(DatasetRow.new_id(), name, opened.read(), claim)
+
+
+def create(id: str, name: str, sales: Sales, claim: Claim = NO_CLAIM) -> str:
+    version = _as_version(sales)
+    with writing() as session:
+        dataset = DatasetRow(id=id, name=name, version=0)
+        session.add(dataset)
+        session.flush()
+        _add_version(session, dataset, version)
+        return claim.record(session, f"{id}@1")
+
+
+def _extend(id: str, opened: _Opened, claim: Claim) -> str:
+    # Reading is too slow to hold a lock through. If another upload lands first, start from it.
+    while True:
+        base = operations.summarize(id).version
+        earlier = operations.load(id, base)
+        sales = opened.read(earlier)
+        version = None if sales is earlier else _as_version(sales)
+        with writing() as session:
+            dataset = fetch(session, DatasetRow, id, lock=True)
+            if dataset.version == base:
+                dataset.name = opened.options.name or dataset.name
+                if version:
+                    _add_version(session, dataset, version)
+                return claim.record(session, f"{id}@{dataset.version}")
+
+
+def _as_version(sales: Sales) -> VersionRow:
+    return VersionRow(report=sales.report.model_dump(mode="json"), history=sales.to_bytes())
+
+
+def _add_version(session: Session, dataset: DatasetRow, version: VersionRow) -> None:
+    version.dataset_id = dataset.id
+    version.version = dataset.version = dataset.version + 1
+    version.created_at = dataset.updated_at = now()
+    session.add(version)

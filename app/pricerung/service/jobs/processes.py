@@ -1,0 +1,129 @@
+"""Warm child processes, so that heavy work can be stopped, and crashes alone."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import psutil
+
+from pricerung.errors import PricerungError, TooLarge
+from pricerung.service.jobs.lifecycle import Abandoned
+from pricerung.service.logs import configure_logs, log
+from pricerung.service.settings import settings
+
+T = TypeVar("T")
+WATCH_SECONDS = 0.2
+# Work that reports progress notices a cancel by itself, and its process stays warm.
+GRACE_SECONDS = 0.4
+
+
+class Crashed(PricerungError):
+    code = "crashed"
+
+
+def _prepare_child() -> None:
+    configure_logs()
+    # Ctrl-C and service managers signal the whole group; the parent decides what ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(10)  # Requests come before numerics.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+class _Child:
+    """An executor of one process, because an executor breaks whole when any of its own dies."""
+
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.executor = ProcessPoolExecutor(1, context, initializer=_prepare_child)
+        self.pid = self.executor.submit(os.getpid)
+        self.alive = True
+
+    def run(self, call: Callable[..., T], args: tuple[Any, ...], wanted: Callable[[], bool]) -> T:
+        future = self.executor.submit(call, *args)
+        process = psutil.Process(self.pid.result())
+        while not wait([future], WATCH_SECONDS).done:
+            if process.memory_info().rss >> 20 > settings().job_memory_mb:
+                self.kill()
+                raise MemoryError
+            if not wanted() and not wait([future], GRACE_SECONDS).done:
+                self.kill()
+                raise Abandoned
+        return future.result()
+
+    def kill(self) -> None:
+        self.alive = False
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(self.pid.result()).kill()
+        self.executor.shutdown(wait=False)
+
+
+class Pool:
+    """Starts a child whenever all are busy. The callers limit how many run at once."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._idle: list[_Child] = []
+
+    def warm(self, warm_up: Callable[[], None], count: int) -> None:
+        """Start children one after another, so that kernels are compiled only once."""
+
+        def start() -> None:
+            for _ in range(count):
+                child = _Child()
+                warming = child.executor.submit(warm_up)
+                self._idle.insert(0, child)
+                if error := warming.exception():
+                    log.warning("warm-up failed", error=repr(error))
+            log.info("warm", pool=self.name)
+
+        threading.Thread(target=start, daemon=True).start()
+
+    def run(
+        self, call: Callable[..., T], *args: Any, wanted: Callable[[], bool] = lambda: True
+    ) -> T:
+        """`call(*args)` in a child. A first crash may be no fault of the work, so it is retried."""
+        for attempt in range(2):
+            child = _Child() if attempt else self._take()
+            try:
+                return child.run(call, args, wanted)
+            except (BrokenProcessPool, psutil.NoSuchProcess):
+                child.alive = False
+                log.warning("a child process died")
+            except MemoryError:
+                raise TooLarge(
+                    f"The work needed more than the {settings().job_memory_mb:,} MB of memory "
+                    "that one job may use.",
+                    "Send fewer products or periods, or raise PRICERUNG_JOB_MEMORY_MB.",
+                ) from None
+            finally:
+                if child.alive:
+                    self._idle.append(child)
+        raise Crashed(
+            "The process that did this work died twice, most likely for lack of memory.",
+            "Send fewer products or periods, or give the service more memory.",
+        )
+
+    def _take(self) -> _Child:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _Child()
+
+
+# Readers are apart so that an upload never waits for kernels to load or compile.
+readers = Pool("readers")
+numerics = Pool("numerics")

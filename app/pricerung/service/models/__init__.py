@@ -1,0 +1,1 @@
+"""Demand models: fitted as jobs, or imported."""

@@ -1,0 +1,1 @@
+"""Price lists: optimized as jobs, then overridden, signed and exported."""

@@ -1,0 +1,30 @@
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from pricerung.service.jobs.tables import JobRow
+
+
+class OptimizationRow(JobRow):
+    __tablename__ = "optimizations"
+    noun = "optimization"
+
+    name: Mapped[str | None]
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    schedule_id: Mapped[str | None] = mapped_column(
+        ForeignKey("schedules.id", ondelete="SET NULL"), index=True
+    )
+    revision: Mapped[int] = mapped_column(default=1)
+    decision: Mapped[dict[str, Any] | None]
+    summary: Mapped[dict[str, Any] | None]
+    options: Mapped[dict[str, Any]] = mapped_column(deferred=True, deferred_group="whole")
+    overrides: Mapped[list[Any]] = mapped_column(
+        default=list, deferred=True, deferred_group="whole"
+    )
+    # The optimizer's own list is kept, so that overrides can be taken back.
+    recommended: Mapped[str | None] = mapped_column(deferred=True, deferred_group="whole")
+    overridden: Mapped[str | None] = mapped_column(deferred=True, deferred_group="whole")
+
+    def event_data(self) -> dict[str, Any]:
+        return super().event_data() | {"model_id": self.model_id, "schedule_id": self.schedule_id}

@@ -1,0 +1,47 @@
+"""The operator's settings, from PRICERUNG_* environment variables."""
+
+import os
+from functools import cache
+from typing import Annotated, Any
+
+import psutil
+from platformdirs import user_data_path
+from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from pricerung.errors import InputError
+from pricerung.options import describe_invalid
+
+
+def _default_database() -> SecretStr:
+    return SecretStr(f"sqlite:///{user_data_path('pricerung') / 'pricerung.db'}")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PRICERUNG_", env_ignore_empty=True)
+
+    database_url: SecretStr = Field(default_factory=_default_database)
+    api_key: SecretStr | None = Field(None, min_length=16)
+    concurrency: int = Field(default_factory=_usable_cores, ge=1)
+    queue_limit: int = Field(200, ge=1)
+    job_memory_mb: int = Field(default_factory=lambda: psutil.virtual_memory().total >> 21, ge=1)
+    webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
+
+    @field_validator("webhook_networks", mode="before")
+    @classmethod
+    def _split_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+@cache
+def settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise InputError(
+            describe_invalid(error.errors()), "Correct that PRICERUNG_* environment variable."
+        ) from None

@@ -1,0 +1,1 @@
+"""What every route shares: the guard, the error replies and common parameters."""
