@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pricerung.causal.graph import Graph, Stability
+from pricerung.causal.knowledge import Edge
 from pricerung.causal.learning import learn
 from pricerung.causal.options import DiscoverOptions
 from pricerung.causal.table import Table, prepare
@@ -26,27 +27,27 @@ def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Grap
     parsed = DiscoverOptions.parse(options)
     deadline = time.monotonic() + parsed.time_limit
     prepared = prepare(table, parsed)
-    usable = {variable.name for variable in prepared.variables}
-    forbidden = [edge for edge in parsed.forbidden if usable.issuperset(edge)]
-    _check_required(parsed, prepared, usable)
+    node = {c: v.name for v in prepared.variables for c in prepared.blocks.get(v.name, [v.name])}
+    _check_required(parsed, prepared, node)
 
     def run(variables: list[Variable], turn: int) -> Structure:
         turns = parsed.bootstrap + 1
-        return learn(
+        structure = learn(
             variables,
             parsed.model_copy(update={"time_limit": deadline - time.monotonic()}),
-            forbidden=forbidden,
-            required=parsed.required,
+            forbidden=[(node[a], node[b]) for a, b in parsed.forbidden if a in node and b in node],
+            required=[(node[a], node[b]) for a, b in parsed.required],
             progress=between(progress, turn / turns, (turn + 1) / turns),
         )
+        return _by_column(structure, prepared.blocks, parsed.required)
 
     structure, warnings = run(prepared.variables, 0), prepared.warnings
     stability = _bootstrap(prepared, structure, parsed, run)
     if structure.timed_out:
         warnings.append(f"The time limit of {parsed.time_limit:g} s ended the search early.")
-    if len(usable) > prepared.rows:
+    if len(node) > prepared.rows:
         warnings.append(
-            f"{len(usable)} columns on {prepared.rows} rows: only strong edges can be found, "
+            f"{len(node)} columns on {prepared.rows} rows: only strong edges can be found, "
             "and some will be chance."
         )
     return Graph(
@@ -64,7 +65,7 @@ def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Grap
     )
 
 
-def _check_required(options: DiscoverOptions, table: Table, usable: set[str]) -> None:
+def _check_required(options: DiscoverOptions, table: Table, usable: Collection[str]) -> None:
     for parent, child in options.required:
         for name in (parent, child):
             if name not in usable:
@@ -73,6 +74,25 @@ def _check_required(options: DiscoverOptions, table: Table, usable: set[str]) ->
                     f"The edge {parent} -> {child} is required, but {name!r} {why}.",
                     "Do not require it.",
                 )
+
+
+def _by_column(
+    structure: Structure, blocks: dict[str, list[str]], required: list[Edge]
+) -> Structure:
+    """Spell out one-hot variables: edges leave the dummies that were picked, and enter all."""
+    parents: dict[str, dict[str, tuple[int, ...]]] = {}
+    undirected, loose = [], set(structure.undirected)
+    for node, its in structure.parents.items():
+        for child in blocks.get(node, [node]):
+            parents[child] = {}
+            for parent, picked in its.items():
+                columns = [blocks[parent][i] for i in picked] if parent in blocks else [parent]
+                parents[child] |= dict.fromkeys(columns, ())
+                undirected += [(column, child) for column in columns if (parent, node) in loose]
+    for parent, child in required:
+        parents[child][parent] = ()
+    laws = {c: law for node, law in structure.laws.items() for c in blocks.get(node, [node])}
+    return replace(structure, parents=parents, undirected=undirected, laws=laws)
 
 
 def _bootstrap(

@@ -66,25 +66,18 @@ def lay_out(
     terms: list[tuple[int, int, int, int]] = []
     width = 0
     for i, variable in enumerate(variables):
-        block = np.asarray(variable.columns, float).reshape(rows, -1).T
-        target = block[:1] if variable.target is None else np.asarray(variable.target, float)[None]
-        if not (np.isfinite(block).all() and np.isfinite(target).all()):
-            raise InputError(f"{variable.name!r} has missing or infinite values.")
-        levels, log_scale, first_term, first_target = 0, 0.0, len(terms), width
-        if variable.kind != "continuous":
-            labels = np.arange(1, len(block) + 1) @ block if _is_block(variable) else target[0]
-            codes[i], levels = _by_frequency(labels)
-        if _is_block(variable):
-            block, log_scale = _whiten(block)
-            target = block
+        offered = np.asarray(variable.columns, float).reshape(rows, -1).T
+        target, levels, log_scale = _target(variable, offered, codes[i])
+        first_term = len(terms)
+        if variable.kind == "categorical":
+            block = target
             terms.append((i, width, width + len(block), 0))
         else:
-            terms += [(i, width + c, width + c + 1, 0) for c in range(len(block))]
-            if variable.target is not None:
-                first_target += len(block)
-                block = np.vstack([block, target])
-        end_target = first_target + len(target)
-        nodes[i] = (first_term, len(terms), first_target, end_target, levels, 0, 0, 0, log_scale, 0)
+            apart = variable.target is not None or variable.kind == "one-hot"
+            block = np.vstack([offered, target]) if apart else offered
+            terms += [(i, width + c, width + c + 1, 0) for c in range(len(offered))]
+        first = width + (len(offered) if len(block) > len(offered) else 0)
+        nodes[i] = (first_term, len(terms), first, first + len(target), levels, 0, 0, 0, log_scale, 0)
         blocks.append(block)
         width += len(block)
     if width > MAX_COLUMNS:
@@ -137,8 +130,21 @@ def _set_penalties(
         nodes["term_cost"] = np.log(candidates) * np.where(candidates > sample_size, 1.0, 0.5)
 
 
-def _is_block(variable: Variable) -> bool:
-    return variable.kind == "categorical"
+def _target(
+    variable: Variable, offered: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, int, float]:
+    """The columns to explain, the number of levels and the log scale taken out. Fills `codes`."""
+    target = offered[:1] if variable.target is None else np.asarray(variable.target, float)[None]
+    if not (np.isfinite(offered).all() and np.isfinite(target).all()):
+        raise InputError(f"{variable.name!r} has missing or infinite values.")
+    if variable.kind == "continuous":
+        return target, 0, 0.0
+    if variable.kind == "binary":
+        codes[:], levels = _by_frequency(target[0])
+        return target, levels, 0.0
+    codes[:], levels = _by_frequency(np.arange(1, len(offered) + 1) @ offered)
+    target, log_scale = _whiten(offered[1:] if variable.kind == "one-hot" else offered)
+    return target, levels, log_scale
 
 
 def _by_frequency(labels: np.ndarray) -> tuple[np.ndarray, int]:

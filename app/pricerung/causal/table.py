@@ -9,15 +9,14 @@ import numpy as np
 import polars as pl
 
 from pricerung.causal.knowledge import check_known, listed
-from pricerung.causal.options import MAX_LEVELS, MAX_VARIABLES, DiscoverOptions, SearchOptions
-from pricerung.causal.problem import Problem, lay_out
+from pricerung.causal.options import MAX_LEVELS, MAX_VARIABLES, DiscoverOptions
+from pricerung.causal.redundancy import find_redundancy
 from pricerung.causal.variables import Variable
 from pricerung.errors import InputError, NotEnoughEvidence, TooLarge
 
 MIN_ROWS = 10
 MAX_CELLS = 200_000_000
 _FEW_ROWS = 5  # a column that differs from its usual value in fewer rows tells nothing
-_EXACT = 1e-10  # the share of its variance that is left when others determine a column
 
 
 @dataclass
@@ -27,6 +26,8 @@ class Table:
     variables: list[Variable] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each column that is not a variable is not."""
+    blocks: dict[str, list[str]] = field(default_factory=dict)
+    """The columns of each one-hot variable, which is named after the first."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -63,7 +64,13 @@ def prepare(source: Any, options: DiscoverOptions) -> Table:
     if not table.variables:
         reasons = "; ".join(f"{name!r} {why}" for name, why in list(table.left_out.items())[:20])
         raise NotEnoughEvidence(f"No column can be used: {reasons}.", "Give columns that vary.")
-    _leave_out_copies(table, set(linked))
+    found = find_redundancy(table.variables, set(linked))
+    table.variables, table.blocks = found.variables, found.blocks
+    table.left_out |= {name: f"follows exactly from {of!r}" for name, of in found.copies.items()}
+    table.warnings += [
+        f"{listed(block)} are a full one-hot block, and are searched as one variable."
+        for block in table.blocks.values()
+    ]
     table.warnings += [f"{name!r} has no edges: it {why}." for name, why in table.left_out.items()]
     return table
 
@@ -195,45 +202,3 @@ def _variable(name: str, values: np.ndarray, labels: bool, tier: int | None) -> 
     if len(levels) > min(MAX_LEVELS, len(values) / 3):
         return f"has {len(levels):,} different labels, too many to learn from"
     return Variable(name, values[:, None] == levels[1:], "categorical", tier=tier)
-
-
-def _leave_out_copies(table: Table, preferred: set[str]) -> None:
-    """Leave out each column that one other determines: it would fit perfectly and add nothing."""
-    variables, count = table.variables, len(table.variables)
-    problem = lay_out(variables, np.zeros((count, count), np.int8), SearchOptions(), table.rows)
-    first = problem.nodes["first_target"]
-    width = problem.nodes["end_target"] - first
-    # A variable's columns are uncorrelated, so squared correlations add up to the share explained.
-    explained = np.add.reduceat(np.add.reduceat(problem.gram**2, first, 0), first, 1) / width
-    kept: list[int] = []
-    for i in sorted(range(count), key=lambda i: (-width[i], variables[i].name not in preferred)):
-        if len(sources := np.flatnonzero(explained[kept, i] > 1 - _EXACT)):
-            source = variables[kept[sources[0]]].name
-            table.left_out[variables[i].name] = f"follows exactly from {source!r}"
-        else:
-            kept.append(i)
-    if width[kept].sum() < table.rows - 1:
-        _refuse_exact_sums(problem, kept, variables)
-    table.variables = [variables[i] for i in sorted(kept)]
-
-
-def _refuse_exact_sums(problem: Problem, kept: list[int], variables: list[Variable]) -> None:
-    """In a = b + c each column explains the others perfectly; only the user knows the cause."""
-    spans = [problem.terms[problem.nodes["first_term"][i]] for i in kept]
-    columns = [column for term in spans for column in range(term["first"], term["end"])]
-    owners = [variables[t["owner"]] for t in spans for _ in range(t["first"], t["end"])]
-    gram = problem.gram[np.ix_(columns, columns)] + 1e-12 * np.eye(len(columns))
-    for i in np.flatnonzero(np.linalg.cholesky(gram).diagonal() ** 2 < _EXACT):
-        if owners[i].kind == "categorical":  # two sets of labels may share a level
-            continue
-        slopes = np.linalg.solve(gram[:i, :i], gram[i, :i])
-        involved = {owners[j].name: owners[j] for j in [*np.flatnonzero(abs(slopes) > 1e-3), i]}
-        if all(variable.kind == "binary" for variable in involved.values()):
-            raise InputError(
-                f"The columns {listed(involved)} determine each other, as a full one-hot block does.",
-                "Replace them by one column of labels, or ignore one of them.",
-            )
-        raise InputError(
-            f"The columns {listed(involved)} determine each other: one is a weighted sum of the rest.",
-            "Ignore the one that is computed from the others.",
-        )

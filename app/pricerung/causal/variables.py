@@ -15,7 +15,8 @@ class Variable:
     columns: np.ndarray
     """(rows,) or (rows, c): what it offers as a parent. A categorical's columns are its dummies,
     less one level, and enter together. Other columns (p, 1/p, ln p) are picked one by one."""
-    kind: Literal["continuous", "binary", "categorical"] = "continuous"
+    kind: Literal["continuous", "binary", "categorical", "one-hot"] = "continuous"
+    """A one-hot variable is a categorical whose dummies, one a level, are picked one by one."""
     target: np.ndarray | None = None
     """What its own equation explains, if not its first column or its dummies."""
     tier: int | None = 0
