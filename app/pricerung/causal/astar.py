@@ -11,28 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pricerung.causal.clock import Clock
-from pricerung.causal.problem import TIE, inner, kernel
+from pricerung.causal.clock import Clock, OutOfBudget
+from pricerung.causal.problem import inner, kernel
+from pricerung.causal.regrets import Regrets, index, least_regret
 
 MAX_NODES = 60
-_BITS = 6  # a set of nodes is looked up this many bits at a time
+_FIRST_ROOM = 1 << 12
 STATE = np.dtype([("placed", "i8"), ("cost", "f8"), ("last", "i1"), ("closed", "?")])
 _ENTRY = np.dtype([("estimate", "f8"), ("slot", "i8")])
 STATE_BYTES = 2 * STATE.itemsize + _ENTRY.itemsize
 _QUEUED, _STORED = range(2)
 _PAUSED, _FOUND, _NONE_BETTER, _NO_ROOM = range(4)
-
-
-class OutOfBudget(Exception):
-    """A proof would take more time or memory than it may."""
-
-
-class _Sets(NamedTuple):
-    """Each node's parent sets, best first, in words of 64."""
-
-    first_word: np.ndarray
-    usable: np.ndarray  # [word, chunk, the chunk's placed nodes]: a bit a set
-    regret: np.ndarray  # a set's score over the node's best
 
 
 class _Frontier(NamedTuple):
@@ -42,45 +31,41 @@ class _Frontier(NamedTuple):
 
 
 def best_order(
-    masks: list[np.ndarray], scores: list[np.ndarray], bound: float, max_states: int, clock: Clock
+    masks: list[np.ndarray], regrets: list[np.ndarray], bound: float, max_states: int, clock: Clock
 ) -> list[int] | None:
-    """The order with the least total score, or None if none scores below `bound`.
+    """The order of least regret, or None if that is not below `bound`.
 
-    `masks[i]` holds node i's parent sets as bits, and `scores[i]` their scores, ascending.
+    `masks[i]` holds node i's parent sets as bits, and `regrets[i]` their regrets, ascending.
     """
-    count = len(masks)
-    bound -= sum(score[0] for score in scores) + TIE
-    if bound <= 0:
-        return None
-    room, largest = 1 << 12, min(count, 10)
+    count, room = len(masks), _FIRST_ROOM
     while True:  # most components are easy, so the tables start small
-        groups = _groups(masks, scores, largest)
+        groups = _groups(masks, regrets, min(room.bit_length() - 2, 20))
         nodes = [node for group in groups for node in group]
-        sets = _index(masks, scores, nodes)
+        sets = index(masks, regrets, nodes)
         starts = np.cumsum([0, *map(len, groups)])
         patterns = _patterns(sets, starts, clock)
         frontier = _start(room, count)
         while (outcome := _expand(sets, starts, patterns, frontier, bound)) == _PAUSED:
-            if not clock.running():
-                raise OutOfBudget
+            clock.check()
         if outcome == _NONE_BETTER:
             return None
         if outcome == _FOUND:
             return [nodes[i] for i in _path(frontier.states, count)]
         if 2 * room > max_states:
             raise OutOfBudget
-        del frontier, patterns
-        room = min(8 * room, 1 << max_states.bit_length() - 1)
-        largest = min(count, room.bit_length() - 2, 23)
+        del frontier
+        room = min(16 * room, 1 << max_states.bit_length() - 1)
 
 
-def _groups(masks: list[np.ndarray], scores: list[np.ndarray], largest: int) -> list[list[int]]:
+def _groups(masks: list[np.ndarray], regrets: list[np.ndarray], largest: int) -> list[list[int]]:
     """Groups that part few strong links, since the heuristic lets a parted link run both ways."""
     count = len(masks)
+    if count <= largest:
+        return [list(range(count))]
     loss = np.zeros((count, count))
-    for node, (mask, score) in enumerate(zip(masks, scores, strict=True)):
+    for node, (mask, regret) in enumerate(zip(masks, regrets, strict=True)):
         without = mask[:, None] >> np.arange(count) & 1 == 0
-        loss[node] = score[without.argmax(axis=0)] - score[0]
+        loss[node] = regret[without.argmax(axis=0)]
     link = np.round(loss + loss.T, 3)
     left, groups = np.arange(count), []
     while len(left) > largest:
@@ -99,31 +84,12 @@ def _tight_group(link: np.ndarray, size: int) -> np.ndarray:
     return inside[((inside @ link) * ~inside).sum(axis=1).argmin()]
 
 
-def _index(masks: list[np.ndarray], scores: list[np.ndarray], nodes: list[int]) -> _Sets:
-    """The look-up tables, with the nodes renumbered in the order of `nodes`."""
-    first_word = np.cumsum([0, *(len(masks[node]) // 64 + 1 for node in nodes)])
-    chunks = -(-len(nodes) // _BITS)
-    # The padding is a set that needs nothing and costs infinitely much.
-    padded, regret = np.zeros(64 * first_word[-1], np.int64), np.full(64 * first_word[-1], np.inf)
-    for start, node in zip(64 * first_word, nodes, strict=False):
-        padded[start : start + len(masks[node])] = masks[node]
-        regret[start : start + len(masks[node])] = scores[node] - scores[node][0]
-    free_of = np.full((chunks * _BITS, first_word[-1]), -1)
-    for i, node in enumerate(nodes):
-        free_of[i] = np.packbits(padded >> node & 1 == 0, bitorder="little").view("<i8")
-    usable = np.full((first_word[-1], chunks, 1 << _BITS), -1)
-    for bit in range(_BITS):
-        usable[:, :, np.arange(1 << _BITS) >> bit & 1 == 0] &= free_of[bit::_BITS].T[:, :, None]
-    return _Sets(first_word, usable, regret)
-
-
-def _patterns(sets: _Sets, starts: np.ndarray, clock: Clock) -> np.ndarray:
+def _patterns(sets: Regrets, starts: np.ndarray, clock: Clock) -> np.ndarray:
     sizes = np.diff(starts)
     patterns = np.zeros((len(sizes), 1 << sizes.max()))
     for table, start, size in zip(patterns, starts, sizes, strict=False):
         for low in range(1, 1 << size, 1 << 16):
-            if not clock.running():
-                raise OutOfBudget
+            clock.check()
             _fill_pattern(sets, table, start, low, min(low + (1 << 16), 1 << size))
     return patterns
 
@@ -144,21 +110,8 @@ def _path(states: np.ndarray, count: int) -> list[int]:
     return order[::-1]
 
 
-@inner
-def _regret(sets: _Sets, node: int, placed: int) -> float:
-    """What the node loses by taking its parents from `placed` alone."""
-    word = sets.first_word[node]
-    while True:
-        fits = -1
-        for chunk in range(sets.usable.shape[1]):
-            fits &= sets.usable[word, chunk, placed >> _BITS * chunk & (1 << _BITS) - 1]
-        if fits:
-            return sets.regret[64 * word + trailing_zeros(fits)]
-        word += 1
-
-
 @kernel
-def _fill_pattern(sets: _Sets, table: np.ndarray, start: int, low: int, high: int) -> None:
+def _fill_pattern(sets: Regrets, table: np.ndarray, start: int, low: int, high: int) -> None:
     """table[U] is the least regret of ordering the group's nodes U after all other nodes."""
     for unplaced in range(low, high):
         least, rest = np.inf, unplaced
@@ -167,7 +120,7 @@ def _fill_pattern(sets: _Sets, table: np.ndarray, start: int, low: int, high: in
             rest &= rest - 1
             later = table[unplaced ^ 1 << bit]
             if later < least:
-                regret = _regret(sets, start + bit, ~(unplaced << start))
+                regret = least_regret(sets, start + bit, ~(unplaced << start))
                 least = min(least, later + regret)
                 if regret == 0:
                     break
@@ -214,12 +167,12 @@ def _still_to_pay(starts: np.ndarray, patterns: np.ndarray, placed: int) -> floa
 
 @kernel
 def _expand(
-    sets: _Sets, starts: np.ndarray, patterns: np.ndarray, frontier: _Frontier, bound: float
+    sets: Regrets, starts: np.ndarray, patterns: np.ndarray, frontier: _Frontier, bound: float
 ) -> int:
     """Expand states for a while, best estimate first. None at or above `bound` is stored."""
     states, heap, counts = frontier
     everything = (2 << starts[-1]) - 1
-    for _ in range(50_000):
+    for _ in range(20_000):
         if counts[_QUEUED] == 0:
             return _NONE_BETTER
         if max(counts[_QUEUED], counts[_STORED] * 2 // 3) + 64 > len(heap):
@@ -233,14 +186,14 @@ def _expand(
         state.closed = True
         moves = rest = everything ^ state.placed
         while rest:  # a node whose best parents are placed loses nothing by going next
-            if _regret(sets, trailing_zeros(rest), state.placed) == 0:
+            if least_regret(sets, trailing_zeros(rest), state.placed) == 0:
                 moves = rest & -rest
                 break
             rest &= rest - 1
         while moves:
             node = trailing_zeros(moves)
             moves &= moves - 1
-            placed, cost = state.placed | 1 << node, state.cost + _regret(sets, node, state.placed)
+            placed, cost = state.placed | 1 << node, state.cost + least_regret(sets, node, state.placed)
             estimate = cost + _still_to_pay(starts, patterns, placed)
             if estimate >= bound:
                 continue

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricerung.causal.astar import OutOfBudget
-from pricerung.causal.clock import Clock
+from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.families import Scorer, score_of, select
 from pricerung.causal.knowledge import FREE, REQUIRED
 from pricerung.causal.local import required_terms
@@ -27,6 +26,10 @@ class Choices(NamedTuple):
     def best_first(self) -> "Choices":
         order = np.argsort(self.scores.round(6), kind="stable")
         return Choices(self.terms, self.picked[order], self.scores[order])
+
+    def masks(self, bits: np.ndarray) -> np.ndarray:
+        """Each set as the union of its terms' `bits`."""
+        return np.bitwise_or.reduce(self.picked * bits, axis=1)
 
 
 def listing_cost(problem: Problem, node: int, limit: int) -> float:
@@ -49,8 +52,7 @@ def every_set(scorer: Scorer, node: int, limit: int, clock: Clock) -> Choices:
     problem, scores = scorer.problem, {}
     best: dict[tuple[int, ...], float] = {}  # of each set and its subsets
     for terms in _subsets(problem, node, limit):
-        if not clock.running():
-            raise OutOfBudget
+        clock.check()
         score = score_of(scorer, node, list(terms))
         smaller = combinations(terms, len(terms) - 1) if terms else ()
         rival = min((best.get(subset, np.inf) for subset in smaller), default=np.inf)
@@ -220,9 +222,13 @@ def _least_variance(tree: _Tree, gram: np.ndarray, depth: int) -> float:
 def _record(tree: _Tree, mask: int, value: float) -> float:
     """Keep a set unless one of its subsets is as good. Returns the value of the better."""
     found = tree.state[_FOUND]
-    for i in range(found - 1, -1, -1):
-        if tree.masks[i] & ~mask == 0 and tree.values[i] <= value:
-            return tree.values[i]
+    for end in range(found, 0, -128):  # newest first, in runs that compile to vector code
+        masks, values = tree.masks[max(end - 128, 0) : end], tree.values[max(end - 128, 0) : end]
+        least = limit = np.float64(value).view(np.int64) + 1  # positive floats order as integers
+        for i in range(len(masks)):
+            least = min(least, limit if masks[i] & ~mask else np.float64(values[i]).view(np.int64))
+        if least < limit:
+            return np.int64(least).view(np.float64)
     tree.masks[found], tree.values[found] = mask, value
     tree.state[_FOUND] += 1
     return value

@@ -5,6 +5,10 @@ import time
 from pricerung.progress import Progress
 
 
+class OutOfBudget(Exception):
+    """A proof would take more time or memory than it may."""
+
+
 class Clock:
     """Keeps the time limit and reports progress; the searches consult it between short kernels."""
 
@@ -28,3 +32,7 @@ class Clock:
             self.progress(self.share, self.step)
         self.timed_out = now > self.deadline
         return not self.timed_out
+
+    def check(self) -> None:
+        if not self.running():
+            raise OutOfBudget

@@ -2,25 +2,37 @@
 
 from enum import IntEnum
 from graphlib import TopologicalSorter
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from pricerung.causal import astar, candidates
-from pricerung.causal.astar import OutOfBudget
+from pricerung.causal import astar, candidates, sweep
 from pricerung.causal.candidates import Choices
-from pricerung.causal.clock import Clock
+from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.families import Scorer, score_of, select
 from pricerung.causal.knowledge import REQUIRED
 from pricerung.causal.local import Parents
 from pricerung.causal.options import SearchOptions
+from pricerung.causal.problem import TIE, Problem
 
-# What `auto` may spend on a proof. Counts, not seconds, so that every machine gives one graph.
-_AUTO_GAUSSIAN_NANOSECONDS = 5e9
-_AUTO_FITS_NANOSECONDS = 4e7
-_AUTO_STATES = 1 << 20
-_AUTO_FOBA_NODES = 16
+
+class Budget(NamedTuple):
+    """What a proof may cost. Counts, not seconds, so that every machine gives one graph."""
+
+    gaussian_listing: float  # in the nanoseconds of `candidates.listing_cost`
+    fitted_listing: float
+    states: int
+    swept_nodes: int
+    foba_nodes: int
+
+
+BUDGETS = {
+    "astar": Budget(4e11, 5e9, 1 << 40, 34, astar.MAX_NODES),
+    "auto": Budget(1e9, 4e7, 1 << 17, 25, 16),
+    "triplet": Budget(3e7, 4e6, 1 << 12, 20, 10),  # for each cluster
+}
 
 
 class Proof(IntEnum):
@@ -44,26 +56,31 @@ def prove(
     scorer: Scorer, found: Parents, options: SearchOptions, clock: Clock
 ) -> tuple[Parents, Proof]:
     """A graph at least as good as `found`, with the strongest proof that the budget allows."""
-    problem = scorer.problem
-    cost = sum(candidates.listing_cost(problem, node, problem.max_parents) for node in found)
-    states = int(options.memory_limit * 0.6e6 / astar.STATE_BYTES)
-    if options.search == "astar":
-        affordable = 2e9 if problem.mixed else 4e11
-    else:
-        plain = all(candidates.is_plain(problem, node) for node in found)
-        affordable = _AUTO_GAUSSIAN_NANOSECONDS if plain else _AUTO_FITS_NANOSECONDS
-        affordable *= len(found) / len(problem.nodes)
-        states = min(states, _AUTO_STATES)
+    problem, budget = scorer.problem, BUDGETS[options.search]
+    limit = min(problem.max_parents, problem.max_width)
     try:
-        if cost <= affordable:
-            choices = {n: candidates.every_set(scorer, n, problem.max_parents, clock) for n in found}
-            return _shortest(scorer, found, choices, options, states, clock), Proof.OPTIMAL
+        if _can_list(problem, found, limit, budget):
+            choices = {node: candidates.every_set(scorer, node, limit, clock) for node in found}
+            return _shortest(scorer, found, choices, options, clock), Proof.OPTIMAL
+        clock.check()
         if len(found) > 1:
             choices = _foba_choices(scorer, found, options, clock)
-            found = _shortest(scorer, found, choices, options, states, clock)
+            found = _shortest(scorer, found, choices, options, clock)
         return found, Proof.FOBA
     except OutOfBudget:
         return found, Proof.NONE
+
+
+def _can_list(problem: Problem, found: Parents, limit: int, budget: Budget) -> bool:
+    """Whether listing every parent set fits the component's share of the budget."""
+    spent = 0.0
+    for node in found:
+        plain = candidates.is_plain(problem, node)
+        affordable = budget.gaussian_listing if plain else budget.fitted_listing
+        spent += candidates.listing_cost(problem, node, limit) / affordable
+        if spent > len(found) / len(problem.nodes):
+            return False
+    return True
 
 
 def _foba_choices(
@@ -71,20 +88,18 @@ def _foba_choices(
 ) -> dict[int, Choices]:
     problem, nodes = scorer.problem, np.array(list(found))
     owner = problem.terms["owner"]
-    largest = astar.MAX_NODES if options.search == "astar" else _AUTO_FOBA_NODES
     links = problem.rules > 0
     if options.potential_parents:
         links = problem.rules == REQUIRED
         rank = np.zeros(len(links), np.int64)
         for node, terms in found.items():
-            if not clock.running():
-                raise OutOfBudget
+            clock.check()
             rank[node] = 1
             # A weak parent can hide behind the node's children, so the known ones stay on offer.
             links[node, owner[terms + select(scorer, node, terms, rank)]] = True
             rank[node] = 0
     parts = _parts(links[np.ix_(nodes, nodes)], options)
-    if max(map(len, parts)) > largest:
+    if max(map(len, parts)) > BUDGETS[options.search].foba_nodes:
         raise OutOfBudget
     choices = {}
     for part in parts:
@@ -105,7 +120,6 @@ def _shortest(
     found: Parents,
     choices: dict[int, Choices],
     options: SearchOptions,
-    states: int,
     clock: Clock,
 ) -> Parents:
     owner, nodes = scorer.problem.terms["owner"], np.array(sorted(found))
@@ -120,9 +134,11 @@ def _shortest(
         bit = np.zeros(len(scorer.problem.nodes), np.int64)
         bit[members] = 1 << np.arange(len(members))
         ranked = [choices[node].best_first() for node in members]
-        masks = [np.bitwise_or.reduce(c.picked * bit[owner[c.terms]], axis=1) for c in ranked]
+        masks = [c.masks(bit[owner[c.terms]]) for c in ranked]
         bound = sum(score_of(scorer, node, found[node]) for node in members)
-        order = astar.best_order(masks, [c.scores for c in ranked], bound, states, clock)
+        bound -= sum(c.scores[0] for c in ranked) + TIE
+        regrets = [c.scores - c.scores[0] for c in ranked]
+        order = _best_order(masks, regrets, bound, options, clock) if bound > 0 else None
         if order is None:
             best |= {node: terms for node, terms in found.items() if bit[node]}
             continue
@@ -132,3 +148,24 @@ def _shortest(
             best[members[i]] = sorted(ranked[i].terms[pick].tolist())
             placed |= 1 << i
     return best
+
+
+def _best_order(
+    masks: list[np.ndarray],
+    regrets: list[np.ndarray],
+    bound: float,
+    options: SearchOptions,
+    clock: Clock,
+) -> list[int] | None:
+    """A*, until it has cost a small part of what a sweep of all subsets would; then the sweep."""
+    budget, memory, count = BUDGETS[options.search], options.memory_limit * 0.6e6, len(masks)
+    states = min(budget.states, int(memory / astar.STATE_BYTES))
+    can_sweep = count <= budget.swept_nodes and sweep.bytes_needed(count) <= memory
+    try:
+        return astar.best_order(
+            masks, regrets, bound, min(states, 2**count >> 13) if can_sweep else states, clock
+        )
+    except OutOfBudget:
+        if not can_sweep:
+            raise
+    return sweep.best_order(masks, regrets, bound, clock)

@@ -69,7 +69,8 @@ def improve(scorer: Scorer, start: Parents, effort: int, seed: int, clock: Clock
     rank[order] = 2 * np.arange(size) + 2
     found = dict(start)
     for node, terms in start.items():
-        if not clock.running():
+        # A first Gaussian pass is quick, and is made even when time is up: no graph is worse.
+        if not clock.running() and scorer.problem.mixed:
             return found
         found[node] = families.select(scorer, node, terms, rank)
     if size == 1:

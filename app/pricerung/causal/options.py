@@ -36,7 +36,7 @@ class SearchOptions(Options):
     """One seed gives one graph, unless the time limit is hit."""
     time_limit: float = Field(100, gt=0, le=86_400)
     """Seconds, after which the best graph so far is returned."""
-    memory_limit: int = Field(2_000, ge=16, le=1_000_000)
+    memory_limit: int = Field(3_000, ge=16, le=1_000_000)
     """Megabytes for the search's own tables."""
 
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from pricerung.causal import exact, local
 from pricerung.causal.clock import Clock
 from pricerung.causal.exact import Proof
@@ -24,6 +22,9 @@ def search(scorer: Scorer, options: SearchOptions, clock: Clock, share: float = 
     Prior knowledge orders the components of the allowed edges, so each is solved on its own.
     """
     problem = scorer.problem
+    rough = None
+    if problem.mixed:  # the Gaussian score needs no pass over the rows, and gets most edges right
+        rough = new_scorer(problem._replace(mixed=False), options.memory_limit * 0.1)
     parents: Parents = {}
     proof, ordered, done = Proof.OPTIMAL, False, clock.share
     for members in exact.components(problem.rules > 0):
@@ -31,7 +32,10 @@ def search(scorer: Scorer, options: SearchOptions, clock: Clock, share: float = 
         if not problem.rules[members].any():
             parents[int(members[0])] = []
             continue
-        found = _first_guess(scorer, members, options, clock)
+        order = local.first_order(problem, members) if len(members) > 1 else members.tolist()
+        found = {node: local.required_terms(problem, node) for node in order}
+        if rough:
+            found = local.improve(rough, found, options.effort, options.seed, clock)
         found = local.improve(scorer, found, options.effort, options.seed, clock)
         proven = Proof.NONE
         if options.search != "local":
@@ -43,14 +47,3 @@ def search(scorer: Scorer, options: SearchOptions, clock: Clock, share: float = 
     return Outcome(parents, proof, name)
 
 
-def _first_guess(
-    scorer: Scorer, members: np.ndarray, options: SearchOptions, clock: Clock
-) -> Parents:
-    problem = scorer.problem
-    order = local.first_order(problem, members) if len(members) > 1 else members.tolist()
-    start = {node: local.required_terms(problem, node) for node in order}
-    if not problem.mixed or len(members) == 1:
-        return start
-    # The Gaussian score needs no pass over the rows, and gets most of the graph right.
-    rough = new_scorer(problem._replace(mixed=False), options.memory_limit * 0.15)
-    return local.improve(rough, start, options.effort, options.seed, clock)

@@ -38,7 +38,7 @@ def triplet_search(scorer: Scorer, options: SearchOptions, clock: Clock) -> Outc
         seen.update(triplets)
         for i, triplet in enumerate(triplets):
             if not clock.running():
-                trusted |= near
+                trusted |= near  # no cluster has spoken against the rest of the skeleton
                 break
             clock.advance(0.9 - 0.8 * 0.2 ** (turn + i / len(triplets)), "Searching the clusters")
             cluster = tuple(sorted({*triplet, *np.nonzero(near[list(triplet)])[1].tolist()}))
@@ -52,9 +52,10 @@ def triplet_search(scorer: Scorer, options: SearchOptions, clock: Clock) -> Outc
     # Clusters disagree on some edges. The score settles it, among the trusted edges alone.
     narrowed = scorer.problem._replace(rules=problem.rules * trusted)
     start = {node: local.required_terms(problem, node) for node in _order(problem, arrows)}
-    final = new_scorer(narrowed, options.memory_limit * 0.25)
-    parents = local.improve(final, start, options.effort, options.seed, clock)
-    return Outcome(parents, Proof.NONE, "triplet")
+    for mixed in sorted({False, problem.mixed}):
+        final = new_scorer(narrowed._replace(mixed=mixed), options.memory_limit * 0.25)
+        start = local.improve(final, start, options.effort, options.seed, clock)
+    return Outcome(start, Proof.NONE, "triplet")
 
 
 def _triplets(near: np.ndarray) -> Iterator[tuple[int, ...]]:
@@ -70,7 +71,7 @@ def _solve(
 ) -> Pattern:
     """The equivalence class of the cluster's best graph."""
     problem = _restricted(scorer.problem, list(cluster))
-    quick = options.model_copy(update={"search": "auto", "effort": min(options.effort, 2)})
+    quick = options.model_copy(update={"effort": min(options.effort, 2)})
     found = search(new_scorer(problem, options.memory_limit * 0.1), quick, clock, share=0).parents
     owner = np.array(cluster)[problem.terms["owner"]]
     return Pattern({cluster[node]: set(owner[terms].tolist()) for node, terms in found.items()})
