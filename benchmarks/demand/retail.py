@@ -161,7 +161,7 @@ def boosting(train: pl.DataFrame, test: pl.DataFrame) -> np.ndarray:
 
 def ours(train: pl.DataFrame, test: pl.DataFrame) -> np.ndarray:
     records = test.drop("units", "cost", strict=False).to_dicts()
-    return np.array([row.units for row in pricerung.fit(train).forecast(records)])
+    return np.array([row.units for row in pricerung.fit(train).forecast(records).records])
 
 
 METHODS = {"pricerung": ours, "boosting": boosting, "ridge": ridge}

@@ -34,11 +34,11 @@ def ours(shop: Shop, **fit_options) -> Answer:
     return Answer(
         prices=np.array([chosen[product] for product in truth.products]),
         edges={(edge.source, edge.target) for edge in model.graph().edges},
-        forecast=np.array([row.units for row in model.forecast(records.to_dicts())]),
+        forecast=np.array([row.units for row in model.forecast(records).records]),
         uplift=price_list.profit.uplift,
         uplift_interval=price_list.profit.uplift_interval,
         elasticity_intervals={
-            (e.product, e.price_of): (e.low, e.high) for e in model.elasticities()
+            (e.product, e.price_of): (e.low, e.high) for e in model.elasticities().items
         },
     )
 

@@ -41,7 +41,8 @@ class Trial(Options):
     products: Name
     """The group: its category, or its first product."""
     link: Name
-    trend: bool
+    reversion: float
+    """The share of the latest trend that a forecast lets fade."""
     wape: float | None
     folds: int = Field(ge=0)
     chosen: bool
@@ -54,3 +55,28 @@ class Backtest(Errors):
     products: list[ProductErrors] = Field(default_factory=list)
     series: list[Point] = Field(default_factory=list)
     trials: list[Trial] = Field(default_factory=list)
+
+
+def pooled(products: list[ProductErrors], series: list[Point], trials: list[Trial]) -> Backtest:
+    units, rows = sum(p.units for p in products), sum(p.rows for p in products)
+
+    def share(name: str) -> float | None:
+        return sum((getattr(p, name) or 0) * p.units for p in products) / units if units else None
+
+    def root(name: str) -> float:
+        return (sum(getattr(p, name) ** 2 * p.rows for p in products) / max(rows, 1)) ** 0.5
+
+    wape, naive_wape = share("wape"), share("naive_wape")
+    return Backtest(
+        units=units,
+        wape=wape,
+        naive_wape=naive_wape,
+        bias=share("bias"),
+        rmse=root("rmse"),
+        naive_rmse=root("naive_rmse"),
+        rows=rows,
+        beats_naive=(wape or 0) < (naive_wape or 0),
+        products=products,
+        series=series,
+        trials=trials,
+    )

@@ -132,7 +132,8 @@ class Factor(Options):
     """Values are kept inside the range seen."""
     highest: Number | None = None
     recent: dict[Name, list[Number]] = Field(default_factory=dict)
-    """For a promotion, each product's values in the data's last periods, latest first."""
+    """For a promotion, its values in the data's last periods, latest first: by product, or under
+    `*` if it is shop-wide."""
 
 
 class Discovery(Options):

@@ -1,5 +1,7 @@
 """How strongly sales answer to each price: as one number, and as a curve."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pricerung.demand.document import Document
@@ -79,29 +81,35 @@ def elasticities(model: Document, response: Response) -> Elasticities:
     )
 
 
-def curve(response: Response, product: str) -> Curve:
-    if product not in response.products:
-        raise InputError(f"The model has no listed product {product!r}.")
-    i = response.products.index(product)
-    now, low, high = response.current_prices[i], response.lowest_seen[i], response.highest_seen[i]
-    prices = np.linspace(low or 0.85 * now, high if high < np.inf else 1.15 * now, CURVE_POINTS)
-    change = price_shapes(prices) - price_shapes(np.array(now))
-    own = (response.units_of == i) & (response.price_of == i)
+def curves(response: Response, products: Sequence[str]) -> list[Curve]:
+    place = {name: i for i, name in enumerate(response.products)}
+    for name in sorted(set(products) - place.keys()):
+        raise InputError(f"The model has no listed product {name!r}.")
+    at = [place[name] for name in products]
+    now, low, high = response.current_prices[at], response.lowest_seen[at], response.highest_seen[at]
+    ends = np.where(low > 0, low, 0.85 * now), np.where(high < np.inf, high, 1.15 * now)
+    prices = np.linspace(*ends, CURVE_POINTS)
+    change = price_shapes(prices) - price_shapes(now)
+    own = response.units_of == response.price_of
 
     def units(response: Response) -> Floats:
-        base = response.units(response.current_prices)[i]
-        effect = change @ response.coefficients[own].sum(axis=0)
-        if response.log_link[i]:
-            return base * np.exp(effect.clip(max=50))
-        return (base + effect).clip(min=0)
+        slopes = np.zeros((len(place), 3))
+        slopes[response.units_of[own]] = response.coefficients[own]
+        base, effect = response.units(response.current_prices)[at], (change * slopes[at]).sum(axis=2)
+        linear = (base + effect).clip(min=0)
+        return np.where(response.log_link[at], base * np.exp(effect.clip(max=50)), linear)
 
     rng = np.random.default_rng(0)
     draws = [response.draw(rng) for _ in range(DRAWS // 2)] if response.draw else [response]
     mean, band = units(response), np.quantile([units(d) for d in draws], [0.05, 0.95], axis=0)
-    points = []
-    for price, middle, ends in zip(prices, mean, band.T, strict=True):
-        margin = price - response.costs[i]
-        profits = [None] * 3 if np.isnan(margin) else [margin * middle, *sorted(margin * ends)]
-        figures = [price, middle, *ends, *profits]
-        points.append(CurvePoint(**dict(zip(CurvePoint.model_fields, figures, strict=True))))
-    return Curve(product=product, current_price=now, points=points)
+    margins = prices - response.costs[at]
+    figures = np.stack([prices, mean, *band, margins * mean, *np.sort(margins * band, axis=0)]).T
+    return [
+        Curve(product=name, current_price=price, points=[_point(row) for row in rows])
+        for name, price, rows in zip(products, now, figures, strict=True)
+    ]
+
+
+def _point(figures: Floats) -> CurvePoint:
+    known = [None if np.isnan(figure) else figure for figure in figures]
+    return CurvePoint.model_validate(dict(zip(CurvePoint.model_fields, known, strict=True)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from pricerung.demand import zones
 from pricerung.demand.document import Discovery, Document
-from pricerung.demand.elasticities import Curve, Elasticities, curve, elasticities
+from pricerung.demand.elasticities import Curve, Elasticities, curves, elasticities
 from pricerung.demand.forecasts import Forecasts, forecast
 from pricerung.demand.graph import DemandGraph, demand_graph, formula
 from pricerung.demand.options import ForecastRequest, Horizon
@@ -69,7 +69,11 @@ class DemandModel(Document):
         return elasticities(self, self.response())
 
     def curve(self, product: str) -> Curve:
-        return curve(self.response(), product)
+        return self.curves([product])[0]
+
+    def curves(self, products: Sequence[str]) -> list[Curve]:
+        """Units and profit over each product's own prices seen."""
+        return curves(self.response(), products)
 
     def graph(self) -> DemandGraph:
         return demand_graph(self)

@@ -69,7 +69,7 @@ class Scenario:
             factor = factor or Factor(name=name, usual=neutral)
             column = self._values(factor, term.level, product)
             if term.lag:
-                column = self._lagged(column, term.lag, factor.recent.get(product or "", []))
+                column = self._lagged(column, term.lag, factor.recent.get(product or "*", []))
             if term.shape != "linear" and (column <= 0).any():
                 raise InputError(f"The factor {name!r} must be above zero.")
             column = np.asarray(_shaped(column, term))

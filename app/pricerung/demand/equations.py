@@ -1,0 +1,146 @@
+"""A fitted regression written down as the equations of a document."""
+
+import numpy as np
+
+from pricerung.demand.design import Column
+from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
+from pricerung.demand.panel import Panel, mean_of
+from pricerung.demand.regression import Regression
+from pricerung.demand.response import Floats
+from pricerung.demand.scenario import Scenario, Values
+from pricerung.demand.timeline import TREND
+
+# No forecast exceeds this many times the most that a store sold in a period.
+CEILING = 10
+
+
+def write_down(fit: Regression, factors: list[Factor]) -> Document:
+    """The equations and what is needed to evaluate them; not yet a whole document."""
+    equations = [_equation(fit, k) for k in range(len(fit.targets))]
+    model = Document.model_construct(
+        products=[], equations=equations, factors=factors, timeline=fit.panel.timeline
+    )
+    observed = {target.name: target.values for target in fit.targets}
+    scenario = replay(model, fit.panel)
+    for equation in model.in_causal_order():
+        # The terms give the slopes. The intercept makes the forecast a mean, whatever the noise
+        # law, the mediators' own noise and the controls that are not written down.
+        eta, values = scenario.solve([equation])[equation.target], observed[equation.target]
+        seen = ~np.isnan(values)
+        if not seen.any():
+            shift = -eta.mean() - 20 * (equation.link == "log")
+        elif equation.link == "log":
+            shift = np.log(max(values[seen].sum(), 0.1)) - np.logaddexp.reduce(eta[seen])
+        else:
+            shift = (values - eta)[seen].mean()
+        equation.intercept = float(shift)
+        eta += shift
+        mean = np.exp(eta[seen]) if equation.link == "log" else eta[seen]
+        equation.noise = _noise(values[seen], mean, equation.link == "log")
+        equation.ceiling = CEILING * float(abs(values[seen]).max(initial=0.1))
+    return model
+
+
+def replay(model: Document, panel: Panel) -> Scenario:
+    """The panel's prices and outside factors as a scenario."""
+    given: dict[tuple[str, str | None], Values] = {}
+    series = {f.name: panel.factors[f.name] for f in model.factors if f.name in panel.factors}
+    for name, factor in series.items():
+        values = factor.filled
+        if factor.levels:
+            values = np.array([*factor.levels, " "], object)[values.astype(int)]
+        owners = panel.products if factor.per_product else [None]
+        given |= {(name, p): v for p, v in zip(owners, np.atleast_2d(values), strict=True)}
+    given |= {(DEAL_DEPTH, p): v for p, v in zip(panel.products, panel.deal_depth, strict=True)}
+    prices = dict(zip(panel.products, panel.prices, strict=True))
+    return Scenario(model, panel.ticks, panel.stores, panel.store_of, prices.__getitem__, given)
+
+
+def _equation(fit: Regression, k: int) -> Equation:
+    target, panel, posterior = fit.targets[k], fit.panel, fit.posterior
+    columns = fit.columns(k)
+    used = [j for j in np.flatnonzero(fit.allowed[k]).tolist() if columns[j].kind != "control"]
+    levers = [j for j in used if columns[j].kind in ("cross", "bend", "mediator")]
+    # Each row holds a coefficient, then its error.
+    rows = {j: posterior.mean[k, j : j + 1] for j in used}
+    root = _root(posterior.covariance[k][np.ix_(levers, levers)])
+    rows |= {j: np.r_[rows[j], error] for j, error in zip(levers, root, strict=True)}
+    edges, scale = fit.edges[k].copy(), target.scale
+    scales = {j: scale / columns[j].scale for j in used}
+    prices = {columns[j].source: j for j in used if columns[j].kind == "cross"}
+    for j in (j for j in used if columns[j].kind == "bend"):
+        price = prices[columns[j].source]
+        sign = 1 if columns[j].shape == "linear" else -1
+        # Between ln p and the bend's own shape, sales never turn around as the price rises.
+        rows[j][0] = (
+            sign * np.clip(sign * rows[j][0] / (rows[price][0] or 1), 0, 1) * rows[price][0]
+        )
+        rows[price] = rows[price] - sign * rows[j]
+        scales[j] *= np.exp(-sign * np.log(panel.prices[price]).mean())
+        edges[j] = edges[price]
+    terms = {j: _term(columns[j], rows[j] * scales[j]) for j in used}
+    order = sorted(used, key=lambda j: (columns[j].source != columns[k].source, j not in levers))
+    seen = panel.store_sums(fit.seen[k] * 1.0) > 0
+    levels = (fit.levels[k] - mean_of(np.where(seen, fit.levels[k], np.nan))) * seen * scale
+    return Equation(
+        target=target.name,
+        link=target.link,
+        intercept=0,
+        terms=[terms[j] for j in order if edges[j]],
+        remainder=[terms[j] for j in order if not edges[j]],
+        store_levels=dict(zip(panel.stores, levels.tolist(), strict=True))
+        if len(levels) > 1
+        else {},
+    )
+
+
+def _root(covariance: Floats) -> Floats:
+    ridge = np.diag(1e-9 * np.diag(covariance))
+    return np.linalg.cholesky((covariance + covariance.T) / 2 + ridge)
+
+
+def _term(column: Column, row: Floats) -> Term:
+    coefficient, *error = row.tolist()
+    while error and not error[-1]:
+        error.pop()
+    return Term(
+        source=column.source,
+        shape=column.shape,
+        coefficient=coefficient,
+        level=column.level,
+        lag=column.lag,
+        error=[float(f"{weight:.5g}") for weight in error],
+    )
+
+
+def _noise(values: Floats, mean: Floats, grows: bool) -> Noise:
+    if not len(values):
+        return Noise()
+    squares = (values - mean) ** 2
+    if not grows:
+        return Noise(constant=squares.mean())
+    # Counting noise first, and what it leaves as noise in proportion to sales.
+    linear = min(1.0, squares.sum() / mean.sum())
+    weights = 1 / (mean + 5) ** 2
+    square = (weights * (squares - linear * mean)).sum() / max((weights * mean**2).sum(), 1e-300)
+    return Noise(linear=linear, square=min(max(square, 0), 100))
+
+
+def with_reversion(model: Document, panel: Panel, share: float, periods: int) -> Document:
+    """The model, with this share of its latest trend fading over the next periods."""
+    timeline, source = panel.timeline, f"factor:{TREND}"
+    last = timeline.tick(timeline.last)
+    ramp = timeline.ramp(last, int(timeline.shift(last, periods)))
+    ahead: dict[str | None, float] = {}
+    equations = []
+    for equation in model.equations:
+        lead = 0.0
+        for term in (term for term in equation.effects if term.source == source):
+            if term.level not in ahead:
+                ahead[term.level] = 1 - timeline.column(TREND, term.level, panel.ticks).mean()
+            lead += term.coefficient * ahead[term.level]
+        fading = (
+            [Term(source=source, coefficient=-share * lead, level=ramp)] if share * lead else []
+        )
+        equations.append(equation.model_copy(update={"remainder": equation.remainder + fading}))
+    return model.model_copy(update={"equations": equations})

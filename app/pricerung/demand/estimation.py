@@ -1,0 +1,75 @@
+"""One model of one group on one stretch of history: the graph, then its coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pricerung.causal.variables import Structure
+from pricerung.demand import design
+from pricerung.demand.confounding import control_answered_prices, control_shocks
+from pricerung.demand.document import Factor, Link
+from pricerung.demand.options import FitOptions
+from pricerung.demand.panel import Panel
+from pricerung.demand.regression import Regression
+from pricerung.demand.structure import find_graph
+
+# A remainder term is dropped if it is a smaller elasticity than this, or past this many.
+FAINTEST_PRICE = 0.02
+MOST_FAINT_PRICES = 12
+# Other remainder terms are dropped if they move sales by less than this share of the noise.
+FAINTEST_FACTOR = 0.02
+
+
+@dataclass(frozen=True)
+class Estimate:
+    fit: Regression
+    graph: Structure
+    shocks: int
+    weakly_instrumented: list[str]
+
+
+def estimate(
+    panel: Panel, link: Link, factors: list[Factor], tied: list[list[str]], options: FitOptions
+) -> Estimate:
+    outside, mediators = ([f.name for f in factors if f.role == r] for r in ("outside", "mediator"))
+    targets, shared = design.lay_out(panel, link, outside, mediators)
+    # Prices that moved as one cannot be told apart, so each product answers to its own.
+    forbidden = {(f"price:{a}", f"units:{b}") for g in tied for a in g for b in g if a != b}
+    forbidden = forbidden - set(options.required) | set(options.forbidden)
+    fit = Regression(panel, targets, shared, forbidden)
+    weak = control_answered_prices(fit, options.instruments) if options.instruments else []
+
+    fit.step(sweeps=3)
+    for k in range(fit.products):
+        targets[k].own.append(design.bend(shared[k], "linear"))
+    shocks = control_shocks(fit)
+    for efficient in (not shocks, True):
+        fit.step(sweeps=1, efficient=efficient)
+        if shocks:
+            control_shocks(fit)
+    graph = find_graph(fit, options)
+    for last in (False, False, True):
+        fit.turn_bends()
+        fit.step(sweeps=1, efficient=True)
+    _drop_faint_terms(fit)
+    return Estimate(fit, graph, shocks, weak)
+
+
+def _drop_faint_terms(fit: Regression) -> None:
+    """The others take over what they explained, but keep the doubt that they added."""
+    count, mean = fit.products, fit.posterior.mean
+    shared = [column.values.std() for column in fit.shared]
+    faint = np.zeros(mean.shape, bool)
+    noise = np.sqrt(fit.variance / fit.weights.mean(axis=1).clip(min=1e-12))
+    for k, target in enumerate(fit.targets):
+        moves = shared + [np.inf if c.kind == "control" else c.values.std() for c in target.own]
+        with np.errstate(invalid="ignore"):
+            faint[k, : len(moves)] = abs(mean[k, : len(moves)]) * moves < FAINTEST_FACTOR * noise[k]
+    prices = abs(mean[:, :count]) * ~fit.edges[:, :count]
+    rank = np.argsort(np.argsort(-prices, axis=1), axis=1)
+    faint[:, :count] = (prices < FAINTEST_PRICE) | (rank >= MOST_FAINT_PRICES)
+    faint[np.arange(count), np.arange(count)] = False
+    for k, j, price in fit.bends():
+        faint[k, j] = not fit.edges[k, price]
+    fit.pin(faint & ~fit.edges)
+    fit.settle(fit.response)

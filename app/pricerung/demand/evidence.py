@@ -1,0 +1,63 @@
+"""Which prices the data gives no leave to move, or to move far."""
+
+import numpy as np
+
+from pricerung.demand.document import Caution
+from pricerung.demand.elasticities import Z90
+from pricerung.demand.panel import Panel
+from pricerung.demand.regression import Regression
+
+FEWEST_PERIODS = 12
+STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
+TIED = 0.98
+CAUTIOUS_CHANGE = 0.05
+
+
+def price_moves(panel: Panel) -> np.ndarray:
+    return panel.within(np.where(np.isnan(panel.units), np.nan, np.log(panel.prices)))
+
+
+def tied_prices(panel: Panel) -> list[list[str]]:
+    """Groups whose log prices are all but perfectly correlated, on more than one move."""
+    moves = price_moves(panel)
+    sizes = np.linalg.norm(moves, axis=1)
+    moved = sizes > STILL_PRICE * np.sqrt(moves.shape[1])
+    close = (moves @ moves.T > TIED * np.outer(sizes, sizes)) & np.outer(moved, moved)
+    group = np.arange(len(moves))
+    for a, b in zip(*np.nonzero(np.triu(close, 1)), strict=True):
+        group[group == group[b]] = group[a]
+    members = [np.flatnonzero(group == first) for first in np.unique(group)]
+    return [[panel.products[i] for i in found] for found in members if len(found) > 1]
+
+
+def weigh(fit: Regression) -> list[tuple[str | None, Caution | None]]:
+    """For each product, why it is held, or why it may move only a little."""
+    panel, posterior = fit.panel, fit.posterior
+    spreads = np.sqrt(
+        (price_moves(panel) ** 2).sum(axis=1) / fit.seen[: fit.products].sum(1).clip(1)
+    )
+    verdicts: list[tuple[str | None, Caution | None]] = []
+    for k, spread in enumerate(spreads):
+        periods = len(np.unique(panel.ticks[fit.seen[k]]))
+        alone, error = posterior.estimate[k, k], posterior.error[k, k]
+        shrunk, doubt = posterior.mean[k, k], np.sqrt(posterior.variance[k, k])
+        held = caution = None
+        if periods < FEWEST_PERIODS:
+            held = f"Not enough evidence: it was on sale in only {periods} periods."
+        elif not np.nansum(panel.units[k]):
+            held = "Not enough evidence: it never sold."
+        elif spread < STILL_PRICE:
+            held = "Its price never moved, so the data cannot show how sales answer to it."
+        elif not fit.allowed[k, k]:
+            held = "The options forbid an edge from its price to its sales."
+        elif error > 2 and abs(alone) < 2 * error:
+            held = "Not enough evidence: its price moved too little for the noise in its sales."
+        elif max(alone, shrunk) >= 0:
+            held = "Its data says that it sells more when dearer, which a price cannot rest on."
+        elif doubt > 0.5 and alone + Z90 * error > 0:
+            held = "Not enough evidence: its price's effect on its sales cannot be told from none."
+        elif doubt > 0.6 or alone + Z90 * error > 0:
+            reason = f"Its own elasticity is uncertain ({shrunk:.1f} ± {Z90 * doubt:.1f})."
+            caution = Caution(max_change=CAUTIOUS_CHANGE, reason=reason.replace("-", "−"))
+        verdicts.append((held, caution))
+    return verdicts

@@ -1,0 +1,173 @@
+"""`Sales` in, a `DemandModel` out: each group of products is its own fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from pricerung.demand import evidence, roles
+from pricerung.demand.checks import check
+from pricerung.demand.document import Caution, Discovery, Document, Link, Product, Shelf
+from pricerung.demand.equations import with_reversion, write_down
+from pricerung.demand.estimation import Estimate, estimate
+from pricerung.demand.factors import describe
+from pricerung.demand.grouping import group_products
+from pricerung.demand.merging import merge
+from pricerung.demand.model import DemandModel
+from pricerung.demand.options import FitOptions
+from pricerung.demand.panel import Panel, lay_out
+from pricerung.demand.selection import Choice, choose
+from pricerung.demand.zones import zone_shelf
+from pricerung.progress import Progress, between, silent
+from pricerung.sales.history import Ledger, Sales
+from pricerung.sales.reading import read_sales
+
+__all__ = ["check", "fit", "fit_part", "merge", "split"]
+
+
+def fit(sales: Any, *, progress: Progress = silent, **options: Any) -> DemandModel:
+    """Learn a causal demand model from `Sales`, or from anything that `read_sales` takes.
+
+    The options are those of `FitOptions`.
+    """
+    asked = FitOptions.parse(options)
+    parts = split(sales if isinstance(sales, Sales) else read_sales(sales), asked)
+    share = 1 / len(parts)
+    stages = [between(progress, k * share, (k + 1) * share) for k in range(len(parts))]
+    return merge([fit_part(part, asked, stage) for part, stage in zip(parts, stages, strict=True)])
+
+
+def split(sales: Sales, options: FitOptions) -> list[Sales]:
+    """The groups of products that can be fitted apart."""
+    check(sales.report, options)
+    groups = group_products(sales, options)
+    if len(groups) == 1:
+        return [sales]
+    # The table is ordered by product, so a part is a few slices of it and copies nothing.
+    runs = sales.table["product"].rle().struct.unnest()
+    starts = runs["len"].cum_sum() - runs["len"]
+    spans = dict(zip(runs["value"], zip(starts, runs["len"], strict=True), strict=True))
+    found = {entry.product: entry for entry in sales.report.evidence}
+    return [
+        replace(
+            sales,
+            table=pl.concat([sales.table.slice(*spans[name]) for name in sorted(group)]),
+            products=sales.products.filter(pl.col("product").is_in(group)),
+            shelf=sales.shelf.filter(pl.col("product").is_in(group)),
+            report=sales.report.model_copy(
+                update={"evidence": [found[n] for n in group if n in found]}
+            ),
+            ledger=Ledger(),
+        )
+        for group in groups
+    ]
+
+
+def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> DemandModel:
+    """The model of one of the groups that `split` gave."""
+    # The matrices are small: more threads would only wait for each other.
+    with threadpool_limits(1, "blas"):
+        progress(0, "Judging the factors")
+        panel = lay_out(sales, options.country)
+        factors, tied = roles.judge(panel, options), evidence.tied_prices(panel)
+
+        def fit_fold(train: Panel, link: Link) -> Document:
+            found = estimate(train, link, factors, tied, options)
+            return write_down(found.fit, describe(train, factors, usual=False))
+
+        links: list[Link] = ["log", "identity"] if options.link == "auto" else [options.link]
+        choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
+        progress(0.8, "Learning the causal graph")
+        found = estimate(panel, choice.link, factors, tied, options)
+        model = write_down(found.fit, describe(panel, factors))
+    model = with_reversion(model, panel, choice.reversion, choice.periods)
+    for equation in model.equations:
+        equation.level_error = choice.level_error
+    graph = found.graph
+    discovery = Discovery(
+        products=_group_name(sales),
+        score=options.score,
+        search=graph.search,
+        optimal=graph.optimal,
+        proof=graph.proof,
+        shocks=found.shocks,
+    )
+    products = _products(sales, found, choice)
+    progress(1, "Model fitted")
+    return DemandModel(
+        products=products,
+        equations=model.equations,
+        factors=model.factors,
+        stores=panel.stores,
+        tied=tied,
+        currency_unit=sales.currency_unit,
+        timeline=panel.timeline,
+        discovery=[discovery],
+        backtest=choice.backtest,
+        warnings=_warnings(_group_name(sales), found, choice, products),
+    )
+
+
+def _group_name(sales: Sales) -> str:
+    categories = sales.products["category"].unique()
+    if len(categories) == 1 and categories[0]:
+        return categories[0]
+    whole = sales.products.height == sales.report.products
+    return "all products" if whole else f"the group of {sales.products['product'].min()!s:.900}"
+
+
+def _products(sales: Sales, found: Estimate, choice: Choice) -> list[Product]:
+    categories = dict(sales.products.select("product", "category").iter_rows())
+    lacking = {e.product: e.reason for e in sales.report.evidence if not e.enough_evidence}
+    shelves = sales.shelf.rows_by_key("product", named=True)
+    unproven = None
+    if not (choice.backtest and choice.backtest.beats_naive):
+        reason = "The model has not beaten a naive forecast on periods that it had not seen."
+        unproven = Caution(max_change=evidence.CAUTIOUS_CHANGE, reason=reason)
+    products = []
+    for name, (held, caution) in zip(
+        found.fit.panel.products, evidence.weigh(found.fit), strict=True
+    ):
+        rows = [row for row in shelves[name] if row["listed"]] or shelves[name]
+        stores = {
+            row["store"]: Shelf(
+                price=row["current_price"], cost=row["cost"], units=max(row["units"], 0)
+            )
+            for row in rows
+        }
+        shelf, held = zone_shelf(list(stores.values())), lacking.get(name) or held
+        products.append(
+            Product(
+                product=name,
+                price=shelf.price,
+                cost=shelf.cost,
+                category=categories[name] or None,
+                lowest_seen=min(row["lowest_seen"] for row in shelves[name]),
+                highest_seen=max(row["highest_seen"] for row in shelves[name]),
+                listed=rows[0]["listed"],
+                held=held,
+                cautious=None if held else unproven or caution,
+                stores=stores if len(sales.report.stores) > 1 else {},
+            )
+        )
+    return products
+
+
+def _warnings(group: str, found: Estimate, choice: Choice, products: list[Product]) -> list[str]:
+    warnings = []
+    if all(product.held for product in products):
+        warnings.append(f"Not enough evidence to move any price of {group}.")
+    elif choice.backtest is None:
+        warnings.append(f"The history of {group} is too short for a backtest.")
+    elif not choice.backtest.beats_naive:
+        warnings.append(
+            f"The model of {group} did not beat a naive forecast, so prices move by at most "
+            f"{evidence.CAUTIOUS_CHANGE:.0%}."
+        )
+    if weak := found.weakly_instrumented:
+        warnings.append(
+            f"The instruments barely move the price of {', '.join(weak[:5])}"
+            f"{' and others' * (len(weak) > 5)}, so they were not used there."
+        )
+    return warnings

@@ -1,0 +1,232 @@
+"""The equations of one group, fitted side by side on one panel."""
+
+import numpy as np
+
+from pricerung.demand.design import PRIORS, Column, Target, bend
+from pricerung.demand.noise import count_residuals, counts_matter, efficient_residuals
+from pricerung.demand.panel import Panel
+from pricerung.demand.response import Floats
+from pricerung.demand.shrinkage import PINNED, Posterior, Priors
+
+Edge = tuple[str, str]
+
+# The blocks of time within which errors may hang together.
+BLOCKS = 26
+
+
+class Regression:
+    """Arrays are (targets, rows) or (targets, columns): the shared columns, then a target's own.
+
+    The first targets are the products, and the first columns their log prices in the same order.
+    """
+
+    def __init__(
+        self, panel: Panel, targets: list[Target], shared: list[Column], forbidden: set[Edge]
+    ) -> None:
+        self.panel, self.targets, self.shared, self.forbidden = panel, targets, shared, forbidden
+        self.products = len(panel.products)
+        self._matrix = np.array([column.values for column in shared])
+        self._shared_gram: tuple[Floats, Floats, Floats] | None = None
+        self.priors, self.posterior = Priors(), Posterior.empty(len(targets))
+        self.kinds = np.zeros((len(targets), 0), np.int64)
+        self.allowed, self.edges = np.zeros((2, len(targets), 0), bool)
+        self._entered = [0] * len(targets)
+        self.design_effect = 1.0
+        self.parameters = np.zeros(len(targets))
+
+        values = np.array([target.values / target.scale for target in targets])
+        self.seen = ~np.isnan(values)
+        self._values = np.nan_to_num(values)
+        logs = np.array([target.link == "log" for target in targets])
+        self.counts = logs & [counts_matter(target.values) for target in targets]
+        self.linked = self._values.copy()
+        self.linked[logs] = np.log(np.where(values > 0, values, 1)[logs])
+        self.weights = self.seen * 1.0
+        usual = panel.on_rows(panel.store_means(self._values, self.weights))
+        self._floor = np.log(usual.clip(min=1e-3) / 1000)
+        start = np.log((self._values + usual).clip(min=2e-3) / 2)
+        self.eta = np.where(self.counts[:, None], start, self.linked)
+        self.levels = np.zeros((len(targets), len(panel.stores)))
+        self.residuals = np.zeros_like(values)
+        self.variance = np.zeros(len(targets))
+
+    def columns(self, target: int) -> list[Column]:
+        return self.shared + self.targets[target].own
+
+    def step(self, sweeps: int = 2, efficient: bool = False) -> None:
+        """Take the noise law from the present residuals, and refit."""
+        self.enter_columns()
+        response = self.working_response(efficient)
+        gram, moment, energy = self._moments(response)
+        posterior, rows = self.posterior, self.seen.sum(axis=1)
+        rows = rows - (self.panel.store_sums(self.seen * 1.0) > 0).sum(axis=1)
+        for _ in range(sweeps):
+            mean = posterior.mean
+            left = energy + np.einsum(
+                "ki,ki->k", mean, (gram @ mean[..., None])[..., 0] - 2 * moment
+            )
+            # One more row of the usual noise keeps a short or perfect fit from seeming certain.
+            spare = (rows - self.parameters).clip(min=1)
+            usual = np.where(self.counts, 1, 0.25) / spare**2
+            self.variance = (left.clip(min=0) + usual) / spare
+            scale = 1 / (self.variance * self.design_effect)
+            scaled = gram * scale[:, None, None], moment * scale[:, None]
+            posterior.solve(*scaled)
+            self.parameters = (1 - posterior.precision * posterior.variance).sum(axis=1)
+            self.priors.update(posterior, self.kinds, self._units(), self.allowed, self.edges)
+        self._scaled = scaled
+        self.settle(response)
+
+    def settle(self, response: Floats) -> None:
+        """Bring the coefficients, store levels and residuals into line with the sites."""
+        gram, moment = self._scaled
+        posterior = self.posterior
+        total = gram + posterior.precision[:, None] * np.eye(gram.shape[1])
+        posterior.mean = np.linalg.solve(total, (moment + posterior.pull)[..., None])[..., 0]
+        self.response = response
+        fitted = posterior.mean[:, : len(self.shared)] @ self._matrix + self.own_part()
+        self.levels = self.panel.store_means(response - fitted, self.weights)
+        self.eta = fitted + self.panel.on_rows(self.levels)
+        self.residuals = self.seen * (self.linked - self.eta)
+        if self.counts.any():
+            self.residuals[self.counts] = self._count_residuals()[0]
+        self.design_effect = self._design_effect(response - self.eta)
+
+    def own_part(self, kinds: tuple[str, ...] = tuple(PRIORS)) -> Floats:
+        """What the targets' own columns of these kinds add to η."""
+        part = np.zeros_like(self.eta)
+        for k, target in enumerate(self.targets):
+            means = self.posterior.mean[k, len(self.shared) :]
+            for column, coefficient in zip(target.own, means, strict=False):
+                if column.kind in kinds:
+                    part[k] += coefficient * column.values
+        return part
+
+    def working_response(self, efficient: bool) -> Floats:
+        residuals, plain = self.residuals.copy(), ~self.counts
+        if efficient and plain.any():
+            fitted = self.eta - self.panel.on_rows(self.levels)
+            residuals[plain] = efficient_residuals(
+                residuals[plain], self.seen[plain], fitted[plain]
+            )
+        if self.counts.any():
+            residuals[self.counts], self.weights[self.counts] = self._count_residuals()
+        return self.eta + residuals
+
+    def _count_residuals(self) -> tuple[Floats, Floats]:
+        counts = self.counts
+        units = self._values[counts]
+        ceiling = np.log(units.max(axis=1, keepdims=True) + 1) + 1
+        self.eta[counts] = np.minimum(np.maximum(self.eta[counts], self._floor[counts]), ceiling)
+        return count_residuals(units, self.seen[counts], np.exp(self.eta[counts]))
+
+    def enter_columns(self) -> None:
+        """Give the columns added since the last step their priors."""
+        posterior = self.posterior
+        width = len(self.shared) + max(len(target.own) for target in self.targets)
+        if more := width - self.kinds.shape[1]:
+            pad = ((0, 0), (0, more))
+            self.kinds, self.allowed, self.edges, posterior.pull, posterior.mean = (
+                np.pad(array, pad)
+                for array in (self.kinds, self.allowed, self.edges, posterior.pull, posterior.mean)
+            )
+            posterior.precision = np.pad(posterior.precision, pad, constant_values=PINNED)
+        families = [self.priors.place(c.family, PRIORS[c.kind]) for c in self.shared]
+        for k, target in enumerate(self.targets):
+            columns, first = self.columns(k), self._entered[k]
+            new = slice(first, len(columns))
+            if k < self.products:
+                own = [self.priors.place(c.family, PRIORS[c.kind]) for c in target.own]
+                kinds = families + own
+                kinds[k] = self.priors.place(("own",), PRIORS["own"])
+            else:
+                kinds = [self.priors.place((k, c.family), PRIORS[c.kind]) for c in columns]
+            allowed = np.array([self._may_enter(k, column) for column in columns[new]], bool)
+            share, mean, spread, _ = self.priors.first[:, kinds[new]]
+            self.kinds[k, new], self.allowed[k, new] = kinds[new], allowed
+            posterior.precision[k, new] = np.where(allowed, 1 / spread**2, PINNED)
+            posterior.pull[k, new] = allowed * (share == 1) * mean / spread**2
+            self._entered[k] = len(columns)
+
+    def _may_enter(self, target: int, column: Column) -> bool:
+        name = self.targets[target].name
+        if target >= self.products and column.kind == "mediator":
+            order = [target.name for target in self.targets]
+            if order.index(column.source) >= target:
+                return False
+        return (column.source, name) not in self.forbidden
+
+    def pin(self, which: np.ndarray) -> None:
+        """Hold these coefficients at zero from now on."""
+        self.allowed &= ~which
+        self.posterior.precision[which], self.posterior.pull[which] = PINNED, 0
+
+    def bends(self) -> list[tuple[int, int, int]]:
+        """(target, the bend's column, its price's column)."""
+        prices = {column.source: j for j, column in enumerate(self.shared[: self.products])}
+        return [
+            (k, len(self.shared) + j, prices[column.source])
+            for k, target in enumerate(self.targets)
+            for j, column in enumerate(target.own)
+            if column.kind == "bend"
+        ]
+
+    def turn_bends(self) -> None:
+        """Point each bend toward p or 1/p, whichever it leans to."""
+        for k, j, price in self.bends():
+            leans = self.posterior.mean[k, j] * self.posterior.mean[k, price] > 0
+            column = bend(self.shared[price], "linear" if leans else "inverse")
+            self.targets[k].own[j - len(self.shared)] = column
+
+    def _units(self) -> Floats:
+        units = np.ones(self.kinds.shape)
+        for k, j, price in self.bends():
+            slope = self.posterior.mean[k, price]
+            units[k, j] = np.copysign(max(abs(slope), 0.01), slope)
+        return units
+
+    def _moments(self, response: Floats) -> tuple[Floats, Floats, Floats]:
+        """X'WX, X'Wz and z'Wz of each target, with the stores' own levels taken out."""
+        shared, width = len(self.shared), self.kinds.shape[1]
+        full = np.zeros((len(self.targets), width + 1, width + 1))
+        for k, target in enumerate(self.targets):
+            weights = self.weights[k]
+            own = np.array([*(column.values for column in target.own), response[k]])
+            own -= self.panel.on_rows(self.panel.store_means(own, weights))
+            weighted = own * weights
+            places = np.r_[shared : shared + len(target.own), width]
+            full[k, :shared, :shared] = self._gram_of_shared(weights)
+            full[k, places, :shared] = across = weighted @ self._matrix.T
+            full[k][:shared, places] = across.T
+            full[k][places[:, None], places] = weighted @ own.T
+        return full[:, :-1, :-1], full[:, :-1, -1], full[:, -1, -1]
+
+    def _gram_of_shared(self, weights: Floats) -> Floats:
+        if self._shared_gram is None or not np.array_equal(weights, self._shared_gram[0]):
+            means = self.panel.store_means(self._matrix, weights)
+            centred = (self._matrix - self.panel.on_rows(means)) * np.sqrt(weights)
+            self._shared_gram = weights.copy(), centred @ centred.T
+        return self._shared_gram[1]
+
+    def _design_effect(self, residuals: Floats) -> float:
+        """How many rows are worth one independent row, as evidence of an own-price effect.
+
+        The stores of a chain move their prices together and share their good weeks, and so do
+        neighbouring days. This is the clustered variance of the slope over the naive one.
+        """
+        panel, count = self.panel, self.products
+        blocks = min(BLOCKS, len(panel.periods))
+        block_of = np.searchsorted(panel.periods, panel.ticks) * blocks // len(panel.periods)
+        weights, prices = self.weights[:count], self._matrix[:count]
+        prices = prices - panel.on_rows(panel.store_means(prices, weights))
+        scores = weights * prices * residuals[:count]
+        noise = (weights * residuals[:count] ** 2).sum(axis=1) / self.seen[:count].sum(axis=1).clip(
+            1
+        )
+        naive = noise * (weights * prices**2).sum(axis=1)
+        moved = naive > 1e-12
+        if not moved.any():
+            return 1.0
+        sums = scores[moved] @ (block_of[:, None] == np.arange(blocks))
+        ratios = sums.var(axis=1) * blocks**2 / max(blocks - 1, 1) / naive[moved]
+        return max(1.0, float(ratios.mean()))

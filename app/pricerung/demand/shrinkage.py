@@ -1,0 +1,147 @@
+"""Regression in which the products of a group lend each other strength.
+
+Coefficients of one kind (own prices, cross prices, Saturdays…) share a prior that is learnt from
+them all: a spike at zero, a normal slab, and a rare wide tail for a product unlike the others.
+Expectation propagation approximates each prior by a normal *site*, so a step is a ridge solve.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pricerung.demand.response import Floats, Indices
+
+Flags = NDArray[np.bool_]
+
+PINNED = 1e14  # the precision of a site that holds its coefficient at zero
+TAIL_SHARE = 0.02
+EM_STEPS = 8
+DAMPING = 0.8
+
+
+class Prior(NamedTuple):
+    """What is believed of a kind of coefficient before any data: worth about two products."""
+
+    share: float  # of coefficients that are not zero
+    mean: float
+    spread: float
+    tail: float
+
+
+@dataclass
+class Posterior:
+    """Arrays are (targets, columns). `estimate` and `error` are what the data alone says of each
+    coefficient, the others being shrunk."""
+
+    precision: Floats  # of the sites
+    pull: Floats  # precision × mean of the sites
+    mean: Floats
+    covariance: Floats
+    estimate: Floats
+    error: Floats
+    nonzero: Floats  # the probability that the coefficient is not zero
+
+    @classmethod
+    def empty(cls, targets: int) -> "Posterior":
+        return cls(*(np.zeros((targets, 0)) for _ in range(7)))
+
+    @property
+    def variance(self) -> Floats:
+        return np.einsum("kii->ki", self.covariance)
+
+    def solve(self, gram: Floats, moment: Floats) -> None:
+        """The normal posterior under the current sites. `gram` and `moment` are X'X, X'y ÷ σ²."""
+        total = gram.copy()
+        np.einsum("kii->ki", total)[:] += self.precision
+        self.covariance = np.linalg.inv(total)
+        self.mean = (self.covariance @ (moment + self.pull)[..., None])[..., 0]
+        # Written so that a pinned site does not drown the data's part in rounding error.
+        evidence = np.einsum("kij,kij->ki", gram, self.covariance) / self.variance
+        evidence = evidence.clip(min=1e-9)
+        gradient = moment - (gram @ self.mean[..., None])[..., 0]
+        self.estimate = np.where(evidence > 1e-8, self.mean + gradient / evidence, 0)
+        self.error = evidence**-0.5
+
+
+class Priors:
+    """The learnt prior of each kind, kept from step to step."""
+
+    def __init__(self) -> None:
+        self.places: dict[object, int] = {}
+        self.first = np.zeros((4, 0))
+        self.learnt = np.zeros((4, 0))
+
+    def place(self, kind: object, prior: Prior) -> int:
+        if kind not in self.places:
+            self.places[kind] = len(self.places)
+            self.first = np.column_stack([self.first, prior])
+            self.learnt = np.column_stack([self.learnt, prior])
+        return self.places[kind]
+
+    def update(
+        self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags, edges: Flags
+    ) -> None:
+        """Learn the priors of coefficient ÷ `unit`, and move the sites. An edge has no spike."""
+        kind, unit = kinds[allowed], unit[allowed]
+        estimate = posterior.estimate[allowed] / unit
+        variance = (posterior.error[allowed] / unit) ** 2
+        for _ in range(EM_STEPS):
+            self._learn(kind, estimate, variance)
+        shares, means, variances = self._parts(kind, estimate, variance, edges[allowed])
+        mean = (shares * means).sum(axis=0)
+        spread = (shares * (means**2 + variances)).sum(axis=0) - mean**2
+        # A site may not widen what the data says, nor be so narrow that it cannot reopen.
+        slab = self.learnt[2, kind] ** 2
+        spread = spread.clip(min=1e-4 * np.minimum(variance, slab))
+        precision = np.maximum(1 / spread - 1 / variance, 0.05 / self.learnt[3, kind] ** 2)
+        pull = mean * (precision + 1 / variance) - estimate / variance
+        for sites, new in (
+            (posterior.precision, precision / unit**2),
+            (posterior.pull, pull / unit),
+        ):
+            sites[allowed] += DAMPING * (new - sites[allowed])
+        posterior.nonzero = np.zeros(allowed.shape)
+        posterior.nonzero[allowed] = shares.sum(axis=0)
+
+    def _parts(
+        self, kind: Indices, estimate: Floats, variance: Floats, edges: Flags | bool = False
+    ) -> tuple[Floats, Floats, Floats]:
+        """The posterior share, mean and variance in the slab and in the tail, as (2, n)."""
+        share, centre, spread, tail = self.learnt[:, kind]
+        widths = np.array([spread**2, spread**2 + tail**2])
+        total = widths + variance
+        odds = -0.5 * (np.log(total) + (estimate - centre) ** 2 / total)
+        odds += np.log([[1 - TAIL_SHARE], [TAIL_SHARE]]) + np.log(share)
+        spike = np.log((1 - share).clip(min=1e-300)) - 0.5 * (
+            np.log(variance) + estimate**2 / variance
+        )
+        spike = np.where(edges | (share == 1), -np.inf, spike)
+        top = np.maximum(odds.max(axis=0), spike)
+        shares = np.exp(odds - top)
+        shares /= shares.sum(axis=0) + np.exp(spike - top)
+        gain = widths / total
+        return shares, centre + gain * (estimate - centre), gain * variance
+
+    def _learn(self, kind: Indices, estimate: Floats, variance: Floats) -> None:
+        """One step toward the most probable prior. Each estimate counts as much as it tells."""
+        (slab, tail), _, _ = self._parts(kind, estimate, variance)
+        share0, centre0, spread0, _ = self.first
+        spread = self.learnt[2]
+
+        def total(values: Floats) -> Floats:
+            return np.bincount(kind, values, len(spread))
+
+        tells = spread[kind] ** 2 / (spread[kind] ** 2 + variance)
+        counts = tells > 0.01
+        share = (total((slab + tail) * counts) + 2 * share0) / (total(counts) + 2)
+        weight = slab * tells / spread[kind] ** 2
+        centre = (total(weight * estimate) + centre0 / spread0**2) / (total(weight) + spread0**-2)
+        excess = total(slab * tells**2 * ((estimate - centre[kind]) ** 2 - variance))
+        wide = (excess + 2 * spread0**2) / (total(slab * tells**2) + 2)
+        self.learnt[:3] = (
+            np.where(share0 == 1, 1, share),
+            centre,
+            np.sqrt(wide.clip(spread0**2 / 25)),
+        )
