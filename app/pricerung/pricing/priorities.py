@@ -1,0 +1,132 @@
+"""Which rules can hold together: the conflict among hard rules, and how far soft ones give way."""
+
+from dataclasses import replace
+from itertools import combinations, groupby
+from math import comb
+
+import numpy as np
+
+from pricerung.demand.response import Floats
+from pricerung.errors import PricerungError, RulesConflict
+from pricerung.pricing.limits import Limits, Total
+from pricerung.pricing.market import Market
+from pricerung.pricing.rules import BaseRule
+from pricerung.pricing.shelf import name_some, percent
+from pricerung.pricing.solver.clock import Clock
+from pricerung.pricing.solver.search import Search
+from pricerung.pricing.solver.steps import solve
+
+NOTHING = Total([], 0.0, "")
+MOST_SUBSETS = 200
+
+
+class Undecided(PricerungError):
+    code = "time-limit"
+
+
+def settle(market: Market, clock: Clock) -> tuple[Limits, Floats]:
+    """The limits to optimize under, and prices that keep them.
+
+    Each priority in turn is kept as nearly as those before it allow, and then holds at that level.
+    """
+    rules, shelf = market.rules, market.shelf
+    hard = [r for r, rule in enumerate(rules) if rule.priority is None]
+    prices = _keeping(market, market.limits.only(hard), clock)
+    if prices is None:
+        raise _conflict(market, hard, clock)
+    kept = market.limits.only(hard)
+    soft = sorted((rule.priority, r) for r, rule in enumerate(rules) if rule.priority is not None)
+    for _, level in groupby(soft, key=lambda ranked: ranked[0]):
+        wishes = market.limits.only([r for _, r in level])
+        stages = [replace(wishes, totals=[])]
+        stages += [replace(wishes.only([]), totals=[total]) for total in wishes.totals]
+        for stage in stages:
+            if any(breach.any() for breach in stage.breaches(shelf, prices)):
+                prices = _nearest_to(market, kept, stage, prices, clock.share(0.5))
+            kept += stage.eased(shelf, prices)
+    return kept, prices
+
+
+def _keeping(market: Market, limits: Limits, clock: Clock) -> Floats | None:
+    """Some prices that keep the limits, or None once it is proven that there are none."""
+    shelf = market.shelf
+    on_ladders = (market.prices == shelf.current[:, None]).any(axis=1).all()
+    if on_ladders and not any(breach.any() for breach in limits.breaches(shelf, shelf.current)):
+        return shelf.current
+    if (problem := market.problem(limits, NOTHING)) is None:
+        return None
+    start = problem.prices_at(problem.lifted(problem.nearest(shelf.current)))
+    search = Search(problem, start, 0.0, clock, enough=0.0)
+    solve(search, sdp="never")
+    if not search.found and not search.closed:
+        raise Undecided(
+            "No prices that keep the hard rules were found in the time, nor a proof that there "
+            "are none.",
+            "Raise `time_limit`, or loosen the rules on the whole list.",
+        )
+    return search.prices if search.found else None
+
+
+def _nearest_to(market: Market, kept: Limits, stage: Limits, start: Floats, clock: Clock) -> Floats:
+    """Prices that keep `kept` and break `stage` least: one total, or bands and gaps."""
+    objective = stage.totals[0][1] if stage.totals else NOTHING
+    problem = market.problem(kept, objective, stage)
+    assert problem is not None  # `start` is on it
+    enough = objective.threshold(market.shelf)
+    search = Search(problem, start, problem.value(problem.nearest(start)), clock, enough)
+    solve(search, sdp="never")
+    return search.prices
+
+
+def _conflict(market: Market, hard: list[int], clock: Clock) -> RulesConflict:
+    def clash(rules: list[int]) -> bool:
+        try:
+            return _keeping(market, market.limits.only(rules), clock.share(0.25)) is None
+        except Undecided:
+            return False
+
+    def needed(known: list[int], suspects: list[int]) -> list[int]:
+        """QuickXplain: `known` and `suspects` clash; none of the result can be left out."""
+        if known and clash(known):
+            return []
+        if len(suspects) == 1:
+            return suspects
+        first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+        from_second = needed(known + first, second)
+        return (
+            needed(known + from_second, first) if from_second else needed(known, first)
+        ) + from_second
+
+    culprits = needed([], hard)
+    for size in range(1, len(culprits)):
+        subsets = combinations(hard, size) if comb(len(hard), size) <= MOST_SUBSETS else []
+        if smaller := next((s for s in subsets if not clock.out() and clash(list(s))), None):
+            culprits = list(smaller)
+            break
+    return _in_words(market, sorted(culprits))
+
+
+def _in_words(market: Market, culprits: list[int]) -> RulesConflict:
+    shelf, ladder = market.shelf, market.ladder
+    listed = [
+        f"rules.{r}: {market.rules[r]}"
+        if isinstance(market.rules[r], BaseRule)
+        else str(market.rules[r])
+        for r in culprits
+    ]
+    these = "this rule" if len(listed) == 1 else f"these {len(listed)} rules together"
+    zone = "" if shelf.zone == "all" else f" in zone {shelf.zone}"
+    cause = f"No prices on the ladders{zone} keep {these}: {'; '.join(listed[:20])}"
+    cause += "; and more." if len(listed) > 20 else "."
+
+    limits = market.limits.only(culprits)
+    allowed = np.ones(market.prices.shape, bool)
+    np.logical_and.at(allowed, limits.bands.product, limits.band_excess(shelf, market.prices) == 0)
+    if stuck := [shelf.response.products[i] for i in np.flatnonzero(~allowed.any(axis=1))]:
+        cause += f" No rung is left for {name_some(stuck)}."
+    return RulesConflict(
+        cause,
+        "Loosen a rule, or give it a `priority` to make it soft; or widen the ladder, which goes "
+        f"{percent(ladder.cut)} down and {percent(ladder.rise)} up (`ladder.max_change`)"
+        + ("." if ladder.outside_seen else " within the prices seen (`ladder.outside_seen`)."),
+    )

@@ -1,0 +1,173 @@
+"""From each zone's prices to one price list."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pricerung.demand.model import DemandModel
+from pricerung.demand.response import Floats
+from pricerung.pricing.guards import Guard
+from pricerung.pricing.market import Market, earnings
+from pricerung.pricing.obstacles import find_breaches, find_obstacles
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.price_list import (
+    Certificate,
+    Forecast,
+    FrontierPoint,
+    PriceLine,
+    PriceList,
+    RuleOutcome,
+    Step,
+)
+from pricerung.pricing.reasons import Explainer
+from pricerung.pricing.shelf import name_some
+from pricerung.pricing.uncertainty import drawn_gains, profit_and_revenue
+
+ROUNDING = 2e-9
+
+
+@dataclass
+class Proof:
+    """What the solvers found, over all zones."""
+
+    upper_bound: float
+    sdp_bound: float | None
+    prices_from: str
+    bound_from: str
+    steps: list[Step]
+
+
+@dataclass
+class Report:
+    """Gathers the zones one by one. Pairs of figures are (profit, revenue)."""
+
+    model: DemandModel
+    options: OptimizeOptions
+    lines: list[PriceLine] = field(default_factory=list)
+    rules: list[RuleOutcome] = field(default_factory=list)
+    broken_hard_rules: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    current: list[Floats] = field(default_factory=list)
+    fitted: list[Floats] = field(default_factory=list)
+    gains: list[Floats] = field(default_factory=list)
+
+    @property
+    def measure(self) -> int:
+        return int(self.options.objective == "revenue")
+
+    def add_zone(self, market: Market, prices: Floats, overrides: dict[int, str | None]) -> None:
+        shelf = market.shelf
+        objective = earnings(shelf, self.measure)
+        obstacles = find_obstacles(market, objective, prices)
+        explainer = Explainer(market, objective, self.options.objective, prices, obstacles)
+        self.lines += explainer.lines(overrides)
+        self.current.append(profit_and_revenue(shelf, shelf.current)(shelf.response))
+        self.fitted.append(profit_and_revenue(shelf, prices)(shelf.response))
+        self.gains.append(drawn_gains(shelf, prices, self.options.seed))
+
+        breaches = find_breaches(market, market.limits, prices)
+        where = f" in zone {shelf.zone}" if self.options.zones else ""
+        for index in sorted(obstacles.binding | breaches.keys()):
+            rule = market.rules[index]
+            by, detail = breaches.get(index, (None, None))
+            if isinstance(rule, Guard):
+                self.warnings += [f"Prices{where} go past {rule}: {detail}."] if detail else []
+                continue
+            hard = rule.priority is None
+            self.rules.append(
+                RuleOutcome(
+                    index=index,
+                    zone=shelf.zone,
+                    rule=str(rule),
+                    hard=hard,
+                    status="broken" if detail else "binding",
+                    broken_by=by,
+                    detail=detail,
+                )
+            )
+            if detail:
+                sentence = f"The rule '{rule}' is broken{where}: {detail}."
+                (self.broken_hard_rules if hard else self.warnings).append(sentence)
+
+    def price_list(
+        self, proof: Proof, optimism: Floats, frontier: list[FrontierPoint]
+    ) -> PriceList:
+        options, dates = self.options, self.model.horizon_dates(self.options.horizon)
+        dated = self.model.timeline is not None or options.horizon.start is not None
+        has_costs = any(line.cost is not None for line in self.lines)
+        return PriceList(
+            objective=options.objective,
+            effective_date=dates[0] if dated else None,
+            periods=options.horizon.periods or len(dates),
+            currency_unit=options.ladder.unit or self.model.currency_unit,
+            prices=self.lines,
+            changes=sum(abs(line.change) > 1e-9 for line in self.lines),
+            profit=self._forecast(0, optimism[0]) if has_costs else None,
+            revenue=self._forecast(1, optimism[1]),
+            certificate=self._certificate(proof),
+            rules=self.rules,
+            broken_hard_rules=self.broken_hard_rules,
+            frontier=frontier,
+            warnings=self.warnings + self._cautions(has_costs),
+        )
+
+    def _forecast(self, measure: int, optimism: float) -> Forecast:
+        current = np.sum(self.current, axis=0)[measure]
+        uplift = np.sum(self.fitted, axis=0)[measure] - current - optimism
+        gains = np.sum(self.gains, axis=0)[:, measure]
+        interval = None
+        if len(gains):
+            low, high = uplift + np.quantile(gains - np.median(gains), [0.05, 0.95])
+            interval = low, high
+        return Forecast(
+            current=current,
+            expected=current + uplift,
+            uplift=uplift,
+            uplift_interval=interval,
+            optimism=optimism,
+        )
+
+    def _certificate(self, proof: Proof) -> Certificate:
+        current, value = (
+            np.sum(part, axis=0)[self.measure] for part in (self.current, self.fitted)
+        )
+        noise = ROUNDING * np.abs(self.fitted)[:, self.measure].sum()
+
+        def snapped(bound: float) -> float:
+            return value if abs(bound - value) <= noise else bound
+
+        bound = snapped(proof.upper_bound)
+        gain = value - current if value - current > noise else abs(value)
+        if bound < value:
+            self.warnings.append(
+                "These prices are off the ladders or break a rule, so the bound does not cover them."
+            )
+        return Certificate(
+            objective=value,
+            current=current,
+            upper_bound=bound,
+            sdp_bound=None if proof.sdp_bound is None else max(snapped(proof.sdp_bound), bound),
+            gap=max(bound - value, 0) / (gain or abs(bound) or 1.0),
+            prices_from=proof.prices_from,
+            bound_from=proof.bound_from,
+            steps=proof.steps,
+        )
+
+    def _cautions(self, has_costs: bool) -> list[str]:
+        lines = self.lines
+        affected = {
+            "Profit leaves out {}, for want of a cost.": [
+                x for x in lines if has_costs and x.cost is None
+            ],
+            "These prices are below cost: {}.": [x for x in lines if x.price < (x.cost or 0)],
+            "These prices are outside those seen, where the model is a guess: {}.": [
+                x for x in lines if x.outside_seen
+            ],
+            "The model expects negative sales of {}; check the horizon's factors and the current "
+            "prices.": [x for x in lines if min(x.expected_units, x.current_units) < -1e-6],
+        }
+        return [
+            words.format(name_some(dict.fromkeys(line.product for line in found)))
+            for words, found in affected.items()
+            if found
+        ]

@@ -1,0 +1,139 @@
+"""The BQP as a mixed-integer linear program for HiGHS: a variable a rung, and a pair of rungs."""
+
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from pricerung.demand.response import Floats, Indices
+from pricerung.pricing.solver.clock import Clock, SolverFailure
+from pricerung.pricing.solver.expansion import centred_rows, expand_rows, one_hot, rung_columns
+from pricerung.pricing.solver.layout import ragged
+from pricerung.pricing.solver.problem import FORBIDDEN, Problem
+
+Status = highspy.HighsModelStatus
+
+
+class Outcome(NamedTuple):
+    rungs: Indices | None
+    bound: float  # on the expansion; −∞ if no rungs keep the rows
+
+
+def pair_counts(problem: Problem) -> Indices:
+    """How many pair variables each edge needs. With one end fixed, a link is linear."""
+    first, second = problem.sizes[problem.layout.ends.T]
+    needed = np.minimum(first, second) > 1
+    needed[problem.layout.pair_edge] = True
+    return first * second * needed
+
+
+def solve_milp(
+    problem: Problem, centre: Indices, cutoff: float, allowance: float, clock: Clock, nodes: int
+) -> Outcome:
+    """Maximise the expansion at `centre` to within `allowance`, among rungs worth over `cutoff`."""
+    rows, slack, balance, allowed = _formulate(problem, centre)
+    # HiGHS's tolerances are absolute, so each row is brought to the same size.
+    largest = abs(rows).max(axis=1).toarray()
+    scale = 100 / np.where(largest > 0, largest, 1.0)
+    rows = sparse.csr_array(rows * scale[:, None])
+    n, rungs = len(problem.sizes), int(problem.sizes.sum())
+    sums = (np.arange(balance.shape[0]) < n).astype(float)
+    matrix = sparse.vstack([rows[1:], balance], format="csr")
+
+    lp = highspy.HighsLp()
+    lp.num_row_, lp.num_col_ = matrix.shape
+    lp.col_cost_ = -rows[[0]].toarray()[0]
+    lp.col_lower_, lp.col_upper_ = np.zeros(len(allowed)), allowed
+    lp.row_lower_ = np.concatenate([-(slack * scale)[1:], sums])
+    lp.row_upper_ = np.concatenate([np.full(len(slack) - 1, np.inf), sums])
+    lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
+    lp.a_matrix_.start_, lp.a_matrix_.index_ = matrix.indptr, matrix.indices
+    lp.a_matrix_.value_ = matrix.data
+    kinds = highspy.HighsVarType
+    lp.integrality_ = [kinds.kInteger] * rungs + [kinds.kContinuous] * (len(allowed) - rungs)
+
+    highs = _configured(
+        time_limit=clock.left(),
+        mip_abs_gap=allowance * scale[0],
+        objective_bound=(slack[0] - cutoff) * scale[0],
+        mip_max_nodes=nodes,
+    )
+    highs.passModel(lp)
+    clock.run(highs.run)
+    status, info = highs.getModelStatus(), highs.getInfo()
+    if status in (Status.kInfeasible, Status.kObjectiveBound):
+        return Outcome(None, cutoff)
+    if status not in (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit):
+        raise SolverFailure(highs.modelStatusToString(status))
+    bound = max(slack[0] - info.mip_dual_bound / scale[0], cutoff)
+    if not highs.getSolution().value_valid:
+        return Outcome(None, bound)
+    weights = np.zeros(problem.valid.shape)
+    weights[problem.valid] = highs.getSolution().col_value[:rungs]
+    return Outcome(weights.argmax(axis=1), bound)
+
+
+def _configured(**options: float) -> highspy.Highs:
+    highs = highspy.Highs()
+    # On what message passing leaves, restarts and sub-MIP heuristics take most of the time.
+    fixed = {
+        "output_flag": False,
+        "threads": 1,
+        "mip_rel_gap": 0.0,
+        "mip_feasibility_tolerance": 1e-8,
+        "mip_allow_restart": False,
+        "mip_heuristic_run_feasibility_jump": False,
+        "mip_heuristic_run_rins": False,
+        "mip_heuristic_run_rens": False,
+        "mip_heuristic_run_root_reduced_cost": False,
+    }
+    for name, value in (fixed | options).items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def _formulate(
+    problem: Problem, centre: Indices
+) -> tuple[sparse.csr_array, Floats, sparse.csr_array, Floats]:
+    """The rows as changes from the centre, their slack there, the balances, and upper bounds.
+
+    The balances say that a product's rung variables sum to 1, and that an edge's pair variables
+    sum to the rung variables of either end.
+    """
+    layout, sizes = problem.layout, problem.sizes
+    unary, left, right = expand_rows(problem, centre)
+    linear, slack = centred_rows(problem, unary, centre)
+    counts = pair_counts(problem)
+    offset, total = np.cumsum(counts) - counts, counts.sum()
+    edge, place = ragged(counts)
+    first, second = np.divmod(place, sizes[layout.ends[edge, 1]])
+
+    cross_edge = layout.link_edge[layout.cross_link]
+    cross, place = ragged(counts[cross_edge])
+    column = offset[cross_edge[cross]] + place
+    link, term = layout.cross_link[cross], layout.cross_term[cross]
+    forward = layout.units_of[link] < layout.price_of[link]
+    own = np.where(forward, first[column], second[column])
+    other = np.where(forward, second[column], first[column])
+    values = left[term, own] * right[cross, other]
+    paired = sparse.coo_array((values, (layout.term_row[term], column)), (len(slack), total))
+
+    pair, place = ragged(counts[layout.pair_edge])
+    column = offset[layout.pair_edge[pair]] + place
+    values = problem.tables[pair, first[column], second[column]]
+    allowed = np.ones(total)
+    allowed[column] = values > FORBIDDEN
+    tabled = sparse.coo_array((values * allowed[column], (0 * column, column)), paired.shape)
+
+    blocks = [[one_hot(problem), None]]
+    for end, rung in zip(layout.ends.T, (first, second), strict=True):
+        heights = sizes[end] * (counts > 0)
+        owner, place = ragged(heights)
+        at = np.arange(len(owner)), rung_columns(problem)[end[owner], place]
+        rung_side = sparse.coo_array((-np.ones(len(owner)), at), (len(owner), sizes.sum()))
+        at = (np.cumsum(heights) - heights)[edge] + rung, np.arange(total)
+        blocks.append([rung_side, sparse.coo_array((np.ones(total), at), (len(owner), total))])
+    rows = sparse.hstack([linear, paired + tabled], format="csr")
+    upper = np.concatenate([np.ones(sizes.sum()), allowed])
+    return rows, slack, sparse.block_array(blocks, format="csr"), upper

@@ -1,0 +1,50 @@
+"""Random demand models and rule sets, as documents that the library and the API both take."""
+
+import numpy as np
+
+SHAPES = ("linear", "log", "inverse")
+
+
+def instance(
+    products: int, seed: int, *, rungs: int = 11, link: str = "identity", dense: bool = False
+) -> tuple[dict, dict]:
+    """A model document, and options with a change limit, an index cap and pair rules.
+
+    Own elasticities are −1.8 to −3.4 and margins 30-50%. A product has one to four cross effects
+    of 0.15-0.6 from anywhere in the catalogue, a fifth of them complements. With `dense`, every
+    price moves every product that strongly, and half are complements. Ladders span ±20%.
+    """
+    rng = np.random.default_rng([seed, products])
+    names = [f"P{i}" for i in range(products)]
+    prices = rng.uniform(2, 10, products).round(2)
+    costs = (prices * rng.uniform(0.5, 0.7, products)).round(2)
+    equations = []
+    for m, name in enumerate(names):
+        count = products - 1 if dense else min(rng.integers(1, 5), products - 1)
+        others = (m + 1 + rng.choice(products - 1, count, replace=False)) % products
+        signs = np.where(rng.random(count) < (0.5 if dense else 0.2), -1, 1)
+        elasticities = [-rng.uniform(1.8, 3.4), *(signs * rng.uniform(0.15, 0.6, count))]
+        units = rng.uniform(50, 300)
+        intercept, terms = np.log(units) if link == "log" else units, []
+        for j, elasticity in zip([m, *others], elasticities, strict=True):
+            shape, p = rng.integers(3), prices[j]
+            coefficient = elasticity * (1 if link == "log" else units) * (1 / p, 1, -p)[shape]
+            intercept -= coefficient * (p, np.log(p), 1 / p)[shape]
+            source = f"price:{names[j]}"
+            terms.append({"source": source, "shape": SHAPES[shape], "coefficient": coefficient})
+        equations.append(
+            {"target": f"units:{name}", "link": link, "intercept": intercept, "terms": terms}
+        )
+    shelf = zip(names, prices.tolist(), costs.tolist(), strict=True)
+    listed = [{"product": name, "price": price, "cost": cost} for name, price, cost in shelf]
+
+    rules: list[dict] = [
+        {"type": "max_changes", "count": products // 2},
+        {"type": "price_index", "max": 1.02},
+    ]
+    for i, j in rng.permutation(products)[: products // 10 * 2].reshape(-1, 2):
+        ratio = prices[i] / prices[j]
+        bounds = {"min_ratio": 0.95 * ratio, "max_ratio": 1.05 * ratio}
+        rules.append({"type": "price_gap", "product": names[i], "other": names[j], **bounds})
+    options = {"rules": rules, "ladder": {"max_change": 0.2, "rungs": rungs}}
+    return {"products": listed, "equations": equations}, options
