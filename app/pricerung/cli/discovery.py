@@ -23,9 +23,7 @@ def run(file: Path, options: Fields, to: Path | None) -> None:
     for parent, child in graph.edges:
         say(f"{parent} {'--' if (parent, child) in undirected else '->'} {child}")
     out.line()
-    say(
-        f"{len(graph.edges):,} edges; the data cannot tell the direction of {len(undirected):,} (--)."
-    )
+    say(f"Edges: {len(graph.edges):,}. Of unknown direction (--): {len(undirected):,}.")
     say(f"Score {graph.score:,.2f}. {graph.proof}")
     warn(graph.warnings)
     if to:

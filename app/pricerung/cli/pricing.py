@@ -97,8 +97,8 @@ def _print_prices(price_list: PriceList) -> None:
             line.product + (f" ({line.zone})" if zoned else ""),
             wording.price(line.current_price, unit),
             wording.price(line.price, unit),
-            wording.percent(line.change, signed=True) if line.change else "",
-            wording.amount(line.gain, signed=True) if line.change else "",
+            wording.percent(line.change, plus=True) if line.change else "",
+            wording.amount(line.gain, plus=True) if line.change else "",
             line.reason,
         )
         for line in shown
@@ -113,13 +113,14 @@ def _print_prices(price_list: PriceList) -> None:
 def _print_outlook(price_list: PriceList, period: str) -> None:
     forecast = wording.aim(price_list)
     say(
-        f"Expected {price_list.objective} {wording.amount(forecast.uplift, signed=True)} "
-        f"({wording.percent(wording.growth(forecast), signed=True)}) over "
-        f"{wording.horizon(price_list, period)}, with {wording.count(price_list.changes, 'change')}.",
+        f"Expected {price_list.objective} {wording.amount(forecast.uplift, plus=True)} "
+        f"({wording.percent(wording.growth(forecast), plus=True)}) over "
+        f"{wording.horizon(price_list, period)}, "
+        f"with {wording.count(price_list.changes, 'change')}.",
         style="bold",
     )
     if forecast.uplift_interval:
-        low, high = (wording.amount(end, signed=True) for end in forecast.uplift_interval)
+        low, high = (wording.amount(end, plus=True) for end in forecast.uplift_interval)
         say(f"90% interval: {low} to {high}.")
     say(wording.proof(price_list))
     for outcome in price_list.rules:

@@ -1,7 +1,236 @@
-"""The console's pages."""
+"""The console's pages. They read through the service's operations, and write through /v1."""
 
-from fastapi import FastAPI
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.routing import APIRoute
+from fastapi.staticfiles import StaticFiles
+from pydantic import TypeAdapter
+
+from pricerung.console import tables, views
+from pricerung.console.rendering import PLOTLY, STATIC, render
+from pricerung.demand.model import DemandModel
+from pricerung.errors import PricerungError
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.rules import Rule
+from pricerung.sales.options import Columns
+from pricerung.service.datasets import operations as datasets
+from pricerung.service.models import operations as models
+from pricerung.service.optimizations import operations as optimizations
+from pricerung.service.optimizations.outcome import outcome
+from pricerung.service.problems import Conflict, Problem
+from pricerung.service.schedules import operations as schedules
+
+RECENT = 6
+MANY_COLUMNS = ("promo", "void", "factors", "ignore")
+_PLOTLY_URL = f"/static/plotly-{version('plotly')}.js"
+_RULE_SCHEMA = TypeAdapter(Rule).json_schema()
+_HEADERS = {
+    # Scripts come only from our own files, so markup in a name could not run even if it got in.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+}
+
+
+def _page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    frame = {"caller": request.state.caller, "path": request.url.path, "plotly_url": _PLOTLY_URL}
+    return HTMLResponse(render(template, **frame, **context), status, _HEADERS)
+
+
+class _PageRoute(APIRoute):
+    """Shows a problem as a page, where the API would send a problem document."""
+
+    def get_route_handler(self) -> Callable:
+        handle = super().get_route_handler()
+
+        async def handle_or_explain(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except PricerungError as error:
+                problem = Problem.of(error)
+                return _page(request, "problem.html", problem.status, problem=problem)
+
+        return handle_or_explain
+
+
+router = APIRouter(include_in_schema=False, route_class=_PageRoute)
 
 
 def install(app: FastAPI) -> None:
-    pass
+    app.include_router(router)
+    app.mount("/static", _Static(directory=STATIC))
+
+
+class _Static(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        """Browsers ask whether a file has changed, so an upgrade never meets an old script."""
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+@router.get(_PLOTLY_URL)
+def plotly_script() -> FileResponse:
+    return FileResponse(PLOTLY, headers={"Cache-Control": "max-age=31536000, immutable"})
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request) -> HTMLResponse:
+    return _page(request, "sign_in.html")
+
+
+@router.get("/")
+def home_page(request: Request) -> HTMLResponse:
+    lists = {kind: listing(None, RECENT) for kind, listing in _LISTINGS.items()}
+    return _page(request, "home.html", lists=lists, schedules=schedules.listing(None, RECENT))
+
+
+_LISTINGS: dict[str, Callable] = {
+    "optimizations": optimizations.listing,
+    "models": models.listing,
+    "datasets": datasets.listing,
+}
+
+
+@router.get("/datasets")
+@router.get("/models")
+@router.get("/optimizations")
+def listing_page(request: Request, cursor: str = "") -> HTMLResponse:
+    kind = request.url.path.rpartition("/")[2]
+    page = _LISTINGS[kind](cursor if cursor.isprintable() else None)
+    return _page(request, "listing.html", kind=kind, page=page)
+
+
+@router.get("/datasets/{id}")
+def dataset_page(request: Request, id: str) -> HTMLResponse:
+    dataset = datasets.read(id)
+    return _page(
+        request,
+        "dataset.html",
+        dataset=dataset,
+        evidence=tables.evidence(dataset),
+        models=models.listing(None, RECENT, id).items,
+        roles=list(Columns.model_fields),
+        many_roles=MANY_COLUMNS,
+    )
+
+
+@router.get("/datasets/{id}/history")
+def product_history(id: str, product: str) -> dict[str, list]:
+    return views.history(datasets.load(id), product)
+
+
+@router.get("/models/{id}")
+def model_page(request: Request, id: str) -> HTMLResponse:
+    job = models.read(id)
+    dataset = job.dataset_id and datasets.summarize(job.dataset_id)
+    if job.status != "ready":
+        return _page(request, "model_job.html", job=job, dataset=dataset)
+    model = models.load(id)
+    return _page(
+        request,
+        "model.html",
+        job=job,
+        dataset=dataset,
+        model=model,
+        view=views.model_view(model) | {"curves": [], "curve_url": f"/v1/models/{job.id}/curve"},
+        editor=_editor(model, {}),
+        price_lists=optimizations.listing(None, RECENT, id).items,
+    )
+
+
+@router.get("/optimizations/{id}")
+def price_list_page(request: Request, id: str) -> HTMLResponse:
+    job = optimizations.read(id)
+    model = models.load(job.model_id)
+    context = {
+        "job": job,
+        "dataset_id": models.read(job.model_id).dataset_id,
+        "editor": _editor(model, _chosen(job.options)),
+    }
+    if job.status != "ready":
+        return _page(request, "optimization_job.html", **context)
+    can_override = not job.decision and "write" in request.state.caller.scopes
+    actual = None
+    with suppress(Conflict):  # There is none until an approved list's horizon has sales.
+        actual = outcome(id) if job.decision else None
+    others = [other for other in optimizations.listing().items if other.summary and other.id != id]
+    return _page(
+        request,
+        "optimization.html",
+        **context,
+        prices=views.price_list_view(job, model, can_override),
+        others=others,
+        review=job.schedule_id and _review(job.schedule_id, id),
+        outcome=actual,
+        outcome_table=actual and tables.outcome(actual.lines, job.currency_unit),
+    )
+
+
+def _review(schedule_id: str, id: str) -> str | None:
+    """Why the run that made this price list held it for a person."""
+    runs = schedules.runs(schedule_id).items
+    return next((run.review for run in runs if run.optimization_id == id), None)
+
+
+@router.get("/optimizations/{id}/compare")
+def comparison_page(request: Request, id: str, other: str = "") -> HTMLResponse:
+    first, second = optimizations.load(id), optimizations.load(other)
+    jobs = [optimizations.read(id), optimizations.read(other)]
+    return _page(request, "comparison.html", jobs=jobs, table=tables.comparison(first, second))
+
+
+@router.get("/schedules")
+def schedules_page(request: Request, like: str = "", cursor: str = "") -> HTMLResponse:
+    """`like` is a price list whose dataset and options a new schedule starts from."""
+    editor, dataset_id, fit_options = _editor(None, {}), None, None
+    if like:
+        earlier = optimizations.read(like)
+        fitted = models.read(earlier.model_id)
+        dataset_id, fit_options = fitted.dataset_id, fitted.options
+        editor = _editor(models.load(fitted.id), _chosen(_repeatable(earlier.options)))
+    page = schedules.listing(cursor if cursor.isprintable() else None, 20)
+    choices = {dataset.id: dataset.name for dataset in datasets.listing().items}
+    for id in {schedule.dataset_id for schedule in page.items} | {dataset_id}:
+        if id and id not in choices:
+            choices[id] = datasets.summarize(id).name
+    return _page(
+        request,
+        "schedules.html",
+        page=page,
+        runs={schedule.id: schedules.runs(schedule.id, None, 10).items for schedule in page.items},
+        datasets=choices,
+        dataset_id=dataset_id,
+        fit_options=fit_options,
+        editor=editor,
+    )
+
+
+def _repeatable(options: dict[str, Any]) -> dict[str, Any]:
+    """A list's options without those that were true only on its day."""
+    dated = {"current_prices": {}, "horizon": {"periods": options["horizon"]["periods"]}}
+    return options | dated
+
+
+def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """Stored options without their defaults. The objective stays, as the form has its own."""
+    chosen = OptimizeOptions.parse(options).model_dump(mode="json", exclude_defaults=True)
+    return chosen | {"objective": options["objective"]}
+
+
+def _editor(model: DemandModel | None, options: dict[str, Any]) -> dict[str, Any]:
+    """What `static/rules.js` builds the form of rules from."""
+    products = [product for product in model.products if product.listed] if model else []
+    has_costs = model is None or any(product.cost is not None for product in products)
+    return {
+        "options": {"objective": "profit" if has_costs else "revenue"} | options,
+        "rule_schema": _RULE_SCHEMA,
+        "products": [product.product for product in products],
+        "categories": sorted({product.category for product in products if product.category}),
+        "stores": model.stores if model else [],
+    }

@@ -3,9 +3,17 @@
 import datetime
 from decimal import Decimal
 
+from cronsim import CronSim
+
 from pricerung.pricing.price_list import Forecast, PriceList
 
 MISSING = "–"
+STEPS = {
+    "message_passing": "Message passing",
+    "sdp": "SDP relaxation",
+    "highs": "HiGHS",
+    "branching": "Branching",
+}
 
 
 def decimals(currency_unit: float) -> int:
@@ -19,18 +27,18 @@ def price(value: float | None, currency_unit: float) -> str:
     return f"{value:,.{max(decimals(currency_unit), decimals(round(value, 6)))}f}"
 
 
-def amount(value: float | None, signed: bool = False) -> str:
+def amount(value: float | None, plus: bool = False) -> str:
     """A total, with no more digits than a forecast deserves."""
     if value is None:
         return MISSING
-    return _signed(value, 0 if abs(value) >= 100 or value == int(value) else 2, signed)
+    return signed(value, 0 if abs(value) >= 100 or value == int(value) else 2, plus)
 
 
-def percent(share: float | None, signed: bool = False) -> str:
-    return MISSING if share is None else _signed(100 * share, 1, signed) + "%"
+def percent(share: float | None, plus: bool = False) -> str:
+    return MISSING if share is None else signed(100 * share, 1, plus) + "%"
 
 
-def _signed(value: float, digits: int, plus: bool) -> str:
+def signed(value: float, digits: int, plus: bool = True) -> str:
     rounded = round(value, digits)
     sign = "−" if rounded < 0 else "+" if plus and rounded > 0 else ""
     return f"{sign}{abs(rounded):,.{digits}f}"
@@ -41,15 +49,27 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def factor(name: str) -> str:
+    return name.removeprefix("calendar.").replace("promotion.depth", "depth of the deal")
+
+
 def when(moment: datetime.date | int) -> str:
     if isinstance(moment, int):
         return f"period {moment}"
     return f"{moment.day} {moment:%b %Y}"
 
 
-def horizon(price_list: PriceList, period: str | None) -> str:
+def period(kind: str | None) -> str:
+    return kind if kind and kind != "number" else "period"
+
+
+def timetable(cron: str) -> str:
+    return CronSim(cron, datetime.datetime.now()).explain()
+
+
+def horizon(price_list: PriceList, kind_of_period: str | None) -> str:
     """Such as '28 days from 1 Jan 2025'."""
-    length = count(price_list.periods, period if period and period != "number" else "period")
+    length = count(price_list.periods, period(kind_of_period))
     start = price_list.effective_date
     return length if start is None else f"{length} from {when(start)}"
 

@@ -1,0 +1,21 @@
+"""A model and its price list as one page that needs no server and no network."""
+
+from pricerung.console import views
+from pricerung.console.rendering import render
+from pricerung.demand.model import DemandModel
+from pricerung.pricing.price_list import PriceList
+
+# Curves are most of a product's weight in the file, so only those that gain most carry theirs.
+MOST_CURVES = 200
+
+
+def report_page(title: str, model: DemandModel, price_list: PriceList) -> str:
+    by_gain = sorted(price_list.prices, key=lambda line: -abs(line.gain))
+    products = list(dict.fromkeys(line.product for line in by_gain))[:MOST_CURVES]
+    return render(
+        "report.html",
+        title=title,
+        model=model,
+        view=views.model_view(model) | {"curves": model.curves(products)},
+        prices=views.price_list_view(price_list, model, can_override=False),
+    )

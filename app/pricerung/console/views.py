@@ -1,0 +1,114 @@
+"""What the templates and charts draw, shaped from a history, a model or a price list."""
+
+from typing import Any
+
+import polars as pl
+
+from pricerung.console import tables, wording
+from pricerung.demand.document import Product
+from pricerung.demand.elasticities import Elasticity
+from pricerung.demand.model import DemandModel
+from pricerung.pricing.price_list import Forecast, PriceList
+from pricerung.sales.history import Sales
+
+_MOST_BARS = 8
+
+
+def history(sales: Sales, product: str) -> dict[str, list]:
+    """One product by period: mean prices and total units over the stores."""
+    rows = sales.table.filter(product=product).group_by("date")
+    series = rows.agg(pl.col("price", "regular_price").mean(), pl.col("units").sum())
+    return series.sort("date").to_dict(as_series=False)
+
+
+def model_view(model: DemandModel) -> dict[str, Any]:
+    """All that `static/model.js` needs but the curves."""
+    graph, formulas, items = model.graph(), model.formulas(), model.elasticities().items
+    own = {item.product: item for item in items if item.product == item.price_of}
+    strength = {(f"price:{e.price_of}", f"units:{e.product}"): abs(e.elasticity) for e in items}
+    upstream: dict[str, list[str]] = {}
+    for edge in graph.edges:
+        if edge.source in formulas:
+            upstream.setdefault(edge.target, []).append(edge.source)
+
+    def describe(product: Product) -> dict[str, Any]:
+        target = f"units:{product.product}"
+        return {
+            "name": product.product,
+            "facts": _product_facts(product, own[product.product], model.currency_unit),
+            "note": product.held or (product.cautious.reason if product.cautious else ""),
+            "formulas": [formulas[node] for node in [target, *upstream.get(target, [])]],
+        }
+
+    return {
+        "products": [describe(product) for product in model.products if product.listed],
+        "nodes": [
+            {**dict(n), "label": n.name if n.kind in ("price", "units") else wording.factor(n.name)}
+            for n in graph.nodes
+        ],
+        "edges": [
+            {**dict(edge), "strength": round(strength.get((edge.source, edge.target), 0), 2)}
+            for edge in graph.edges
+        ],
+        "elasticities": [
+            {
+                "product": item.product,
+                "price_of": item.price_of,
+                "value": round(item.elasticity, 3),
+                "text": wording.signed(item.elasticity, 1 if abs(item.elasticity) >= 1 else 2),
+                "interval": _interval(item),
+            }
+            for item in items
+        ],
+    }
+
+
+def _interval(item: Elasticity) -> str:
+    return f"{wording.signed(item.low, 2)} to {wording.signed(item.high, 2)}"
+
+
+def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
+    facts = [f"Price {wording.price(product.price, unit)}"]
+    if product.cost is not None:
+        facts.append(f"cost {wording.price(round(product.cost, 2), unit)}")
+    interval = f" ({_interval(own)})" if own.low < own.high else ""
+    return " · ".join([*facts, f"own elasticity {wording.signed(own.elasticity, 2)}{interval}"])
+
+
+def price_list_view(
+    price_list: PriceList, model: DemandModel, can_override: bool
+) -> dict[str, Any]:
+    lines, forecast = price_list.prices, wording.aim(price_list)
+    return {
+        "list": price_list,
+        "forecast": forecast,
+        "horizon": wording.horizon(price_list, model.timeline and model.timeline.period),
+        "scale": _interval_scale(forecast),
+        "rises": sum(line.change > 0 for line in lines),
+        "zoned": len({line.zone for line in lines}) > 1,
+        "filters": tables.price_filters(price_list),
+        "gains": _gains(price_list),
+        "table": tables.prices(price_list, can_override),
+    }
+
+
+def _interval_scale(forecast: Forecast) -> dict[str, float] | None:
+    """Where no gain, the forecast and the ends of its interval lie on a line from 0 to 100."""
+    if not forecast.uplift_interval or forecast.uplift_interval[0] == forecast.uplift_interval[1]:
+        return None
+    low, high = forecast.uplift_interval
+    marks = {"zero": 0, "low": low, "expected": forecast.uplift, "high": high}
+    least, most = min(marks.values()), max(marks.values())
+    return {name: round(2 + 90 * (x - least) / (most - least), 1) for name, x in marks.items()}
+
+
+def _gains(price_list: PriceList) -> list[tuple[str, float]]:
+    """The products that add or cost most, over all zones, and the rest as one."""
+    gains: dict[str, float] = {}
+    for line in price_list.prices:
+        if line.change:
+            gains[line.product] = gains.get(line.product, 0) + line.gain
+    ranked = sorted(gains.items(), key=lambda pair: -abs(pair[1]))
+    top, rest = ranked[:_MOST_BARS], [gain for _, gain in ranked[_MOST_BARS:]]
+    top.sort(key=lambda pair: -pair[1])
+    return top + ([(wording.count(len(rest), "other"), sum(rest))] if rest else [])
