@@ -1,13 +1,185 @@
-"""Any source as a frame."""
+"""Any source as a table of cells. A file's form is told from its content, not its name."""
 
-from typing import Any
+import gzip
+import io
+import os
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
 
+import charset_normalizer
+import fastexcel
 import polars as pl
+
+from pricerung.errors import InputError
+from pricerung.sales import frames, limits
+from pricerung.sales.cells import read_factor
+from pricerung.sales.numbers import NumberStyle
+from pricerung.sales.sheets import Sheet, from_delimited, from_grid, known_headers
+
+FORMS = "Send CSV, TSV, xlsx, Parquet, JSON or JSON Lines; text may be gzipped or zipped."
+_CHUNK = 2**22
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+_DAMAGED = (
+    *(EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError),
+    *(fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException),
+)
 
 
 def read_table(source: Any) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame):
-        return source
-    if isinstance(source, list):
-        return pl.DataFrame(source, infer_schema_length=None)
-    return pl.read_csv(source, infer_schema_length=None, try_parse_dates=True)
+    """Any table with no retail meaning put on it: numbers as Float64, the rest as text."""
+    sheet = open_sheet(source)
+    frame = sheet.frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    style = NumberStyle.of(frame, semicolons=sheet.semicolons)
+    return pl.DataFrame([read_factor(column, style)[0] for column in frame])
+
+
+def open_sheet(source: Any, sheet: str | None = None) -> Sheet:
+    """A path, bytes, a Polars or pandas frame, or a list of records."""
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        return Sheet(frames.from_object(source))
+    try:
+        with _unpacked(source) as stream:
+            return _read(stream, sheet)
+    except _DAMAGED as error:
+        detail = str(error).partition("\n")[0][:200]
+        raise InputError(f"The file is damaged or cut short ({detail}).", FORMS) from None
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {error}.") from None
+
+
+@contextmanager
+def _unpacked(source: Any) -> Iterator[IO[bytes]]:
+    """The content, unpacked to disk so that a limit is met before memory is spent."""
+    with ExitStack() as stack:
+        named = isinstance(source, str | os.PathLike)
+        stream: Any = stack.enter_context(Path(source).open("rb")) if named else io.BytesIO(source)
+        limits.check(_size(stream), limits.MAX_BYTES, "bytes", "Send it gzipped or as Parquet.")
+        if packed := _packed_content(stream):
+            stream = stack.enter_context(tempfile.TemporaryFile())
+            for chunk in _checked_chunks(packed):
+                stream.write(chunk)
+        yield stream
+
+
+def _size(stream: IO[bytes]) -> int:
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    return size
+
+
+def _head(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    head = stream.read(1024)
+    stream.seek(0)
+    return head
+
+
+def _packed_content(stream: IO[bytes]) -> Any:
+    head = _head(stream)
+    if head.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=stream)
+    if not head.startswith(b"PK\x03\x04"):
+        return None
+    archive = zipfile.ZipFile(stream)
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise InputError("The zip file has a password.", "Send it without one.")
+    names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+    if any(name.startswith("xl/") for name in names):
+        return None
+    if len(names) != 1:
+        raise InputError(f"The zip file holds {len(names)} files, not one table.", FORMS)
+    return archive.open(names[0])
+
+
+def _checked_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    size = lines = 0
+    while chunk := stream.read(_CHUNK):
+        size += len(chunk)
+        lines += chunk.count(b"\n")
+        limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
+        limits.check(lines - 1, limits.MAX_ROWS, "rows")
+        if len(chunk) == _CHUNK and not re.search(b"[\n\r}]", chunk):
+            limits.check(_CHUNK, _CHUNK - 1, "bytes in one row", FORMS)
+        yield chunk
+
+
+def _read(stream: IO[bytes], sheet: str | None) -> Sheet:
+    head = _head(stream)
+    if head.startswith(b"PAR1"):
+        return _read_parquet(stream)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _read_workbook(stream, sheet)
+    document = re.match(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])', head)
+    if document:
+        _check_document(_size(stream))
+    for _ in _checked_chunks(stream):
+        pass
+    stream.seek(0)
+    text = _as_utf8(stream.read())
+    return Sheet(frames.from_json(text)) if document else from_delimited(text)
+
+
+def _check_document(size: int) -> None:
+    limit = limits.MAX_DOCUMENT_BYTES
+    limits.check(size, limit, "bytes of JSON or unpacked xlsx", "Send it as CSV or Parquet.")
+
+
+def _as_utf8(data: bytes) -> bytes:
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    text = b"" if match is None else data if match.encoding == "utf_8" else str(match).encode()
+    if match is None or re.search(b"[\0-\x08]", text[:4096]):
+        raise InputError("The file is binary, or text in an encoding that is not known.", FORMS)
+    return text
+
+
+def _read_parquet(stream: IO[bytes]) -> Sheet:
+    data = stream.read()
+    scan = pl.scan_parquet(data)
+    limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+    return Sheet(frames.from_object(scan.collect()))
+
+
+def _read_workbook(stream: IO[bytes], name: str | None) -> Sheet:
+    _check_document(_size(stream))
+    if zipfile.is_zipfile(stream):
+        _check_workbook(zipfile.ZipFile(stream))
+    stream.seek(0)
+    book = fastexcel.read_excel(stream.read())
+    if name is not None and name not in book.sheet_names:
+        sheets = ", ".join(book.sheet_names)
+        raise InputError(f"The workbook has no sheet {name!r}.", f"Its sheets are {sheets}.")
+    grids = {
+        title: book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        for title in ([name] if name else book.sheet_names)
+    }
+    sheets_read = {title: from_grid(grid) for title, grid in grids.items() if grid.height}
+    if not sheets_read:
+        raise InputError("The workbook is empty.", "Send one with a header and rows of sales.")
+    title = max(sheets_read, key=lambda title: known_headers(sheets_read[title].frame.columns))
+    sheet = sheets_read.pop(title)
+    if twins := [t for t, other in sheets_read.items() if other.frame.schema == sheet.frame.schema]:
+        raise InputError(
+            f"The sheets {title!r} and {twins[0]!r} have the same columns.",
+            "Name one with the option `sheet`, and add the others as later uploads.",
+        )
+    return sheet
+
+
+def _check_workbook(archive: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full grid, so one far cell in a tiny file could take all memory."""
+    _check_document(sum(member.file_size for member in archive.infolist()))
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            xml = archive.read(name)
+            rows = max(map(int, re.findall(rb'row r="(\d{1,9})"', xml)), default=0)
+            far = max(
+                re.findall(rb' r="([A-Z]{2,3})\d', xml), key=lambda c: (len(c), c), default=b"Z"
+            )
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(far[::-1]))
+            limits.check(rows * columns, limits.MAX_CELLS // 10, "cells in a sheet", "Send CSV.")

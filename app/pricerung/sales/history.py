@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from pricerung.errors import InputError
-from pricerung.sales.options import DateOrder, DecimalMark, Period, ReadOptions
+from pricerung.sales.options import DateOrder, DecimalMark, Grain, Period, ReadOptions
 from pricerung.sales.report import ColumnUse, Factor, QualityReport, RowCount, Totals
 
 __all__ = ["Factor", "Ledger", "Sales"]
@@ -27,14 +27,15 @@ class Uploads(BaseModel):
     """What the uploads so far have settled and counted."""
 
     options: ReadOptions = ReadOptions()
+    grain: Grain = "periods"
+    price_is_derived: bool = False
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     fingerprints: list[str] = []
     columns: list[ColumnUse] = []
     promotions: list[str] = []
     read: Totals = Totals(rows=0, units=0, revenue=0)
-    set_aside: list[RowCount] = []
-    adjusted: list[RowCount] = []
+    counts: list[RowCount] = []
     warnings: list[str] = []
 
 

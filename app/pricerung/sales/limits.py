@@ -14,7 +14,14 @@ MAX_PRODUCTS = 200_000
 MAX_STORES = 20_000
 MAX_FACTORS = 500
 MAX_SIDE_TABLES = 20
+MAX_PERIODS = 20_000
 MIN_PERIODS = 8
+
+
+def check_shape(rows: int, columns: int) -> None:
+    check(rows, MAX_ROWS, "rows")
+    check(columns, MAX_COLUMNS, "columns", "Send a long table, with a row a date and product.")
+    check(rows * columns, MAX_CELLS, "cells", "Leave out the columns that are not needed.")
 
 
 def check(count: int, limit: int, what: str, remedy: str = "") -> None:

@@ -40,8 +40,12 @@ class Columns(Options):
     """The quantity sold; fractional for weighed goods, negative for a return."""
     price: Header | None = None
     """The price of one unit."""
+    regular_price: Header | None = None
+    """The price with no deal. Without it, it is derived from the price."""
     revenue: Header | None = None
     """What the row's units sold for. Needed only without a price."""
+    gross_revenue: Header | None = None
+    """Revenue before coupons, which gives the shelf price better than revenue does."""
     cost: Header | None = None
     """The cost of one unit."""
     promo: Headers | None = None
@@ -54,10 +58,15 @@ class Columns(Options):
     """The order, invoice or basket that a till line belongs to."""
     void: Headers | None = None
     """Columns that mark a line as void: a flag, a cancellation time or a status."""
-    factors: Headers = []
+    factors: Headers = Field(default_factory=list)
     """Columns to keep as factors, whatever their headers suggest."""
-    ignore: Headers = []
+    ignore: Headers = Field(default_factory=list)
     """Columns to leave out."""
+
+    def over(self, earlier: "Columns") -> "Columns":
+        """This mapping, and the earlier one for the roles that it leaves out."""
+        given = [mapping.model_dump(exclude_defaults=True) for mapping in (earlier, self)]
+        return Columns.parse(given[0] | given[1])
 
     @field_validator("promo", "void", "factors", "ignore", mode="before")
     @classmethod

@@ -1,113 +1,181 @@
-"""From clean files and frames to one checked `Sales`."""
+"""Files and frames in, one checked `Sales` out."""
 
+import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from pricerung.errors import InputError
-from pricerung.sales.files import read_table
-from pricerung.sales.history import COLUMNS, KEYS, Ledger, Sales, Uploads
-from pricerung.sales.options import Constant, ReadOptions
-from pricerung.sales.report import Factor, QualityReport, Reconciliation, Totals
+from pricerung.sales import limits, screening
+from pricerung.sales.building import build
+from pricerung.sales.cells import levels
+from pricerung.sales.files import open_sheet
+from pricerung.sales.grain import drop_line_details, infer_grain
+from pricerung.sales.history import Ledger, Sales, Uploads
+from pricerung.sales.merging import merge
+from pricerung.sales.options import Columns, Grain, ReadOptions, SideTable
+from pricerung.sales.periods import stray_dates
+from pricerung.sales.records import RecordReader, Records
+from pricerung.sales.runs import in_order
+from pricerung.sales.side import DESCRIPTIONS, add_side, check_joins, tidy_side
+from pricerung.sales.tally import SET_ASIDE, Tally, add, totals_of
 
 
 def read_sales(source: Any, *, side: Iterable[Any] = (), **options: Any) -> Sales:
-    return _build(read_table(source), ReadOptions.parse(options))
+    """Read a sales history, and report how it was read.
+
+    `source` is a path, bytes, a Polars or pandas frame or a list of records. `side` holds further
+    tables, each a source or a `SideTable`. The options are those of `ReadOptions`.
+    """
+    parsed = ReadOptions.parse(options)
+    return build(_add_sides(_add_sales(Ledger(), source, parsed), side, parsed))
 
 
 def extend_sales(sales: Sales, source: Any, *, side: Iterable[Any] = (), **options: Any) -> Sales:
-    rows = pl.concat([sales.ledger.records, read_table(source)], how="diagonal_relaxed")
-    return _build(rows, sales.ledger.uploads.options)
+    """A new version with further or restated sales; `sales` itself if they change nothing."""
+    before = sales.ledger
+    if before.records.is_empty():
+        raise InputError("A selection of products cannot be extended.", "Extend the whole history.")
+    given = ReadOptions.parse(options)
+    inherited = {
+        name: value for name, value in before.uploads.options if getattr(given, name) is None
+    }
+    parsed = given.model_copy(update=inherited | {"sheet": given.sheet})
+    after = _add_sides(_add_sales(before, source, parsed), side, parsed)
+    settings = [(o.period, o.currency_unit) for o in (before.uploads.options, parsed)]
+    unchanged = after.records is before.records and after.sides is before.sides
+    return sales if unchanged and settings[0] == settings[1] else build(after)
 
 
-def _build(rows: pl.DataFrame, options: ReadOptions) -> Sales:
-    mapping = options.columns
-    table = rows.drop(mapping.ignore)
-    for role in ("date", "product", "store", "category", "units", "price", "cost"):
-        given = getattr(mapping, role)
-        if isinstance(given, Constant):
-            table = table.with_columns(pl.lit(given.value).alias(role))
-        elif given in table.columns:
-            table = table.rename({given: role})
-    for role in ("date", "product", "units", "price"):
-        if role not in table.columns:
-            raise InputError(f"There is no {role} column.", "Name it in `columns`.", column=role)
-    if table["date"].dtype == pl.String:
-        table = table.with_columns(pl.col("date").str.to_date())
-    if "promo" in table.columns:
-        table = table.rename({"promo": "promotion"})
-    promos = [name for name in mapping.promo or ["promotion"] if name in table.columns]
-    absent = {"store": "all", "category": None, "cost": None}
-    table = table.with_columns(**{k: pl.lit(v) for k, v in absent.items() if k not in table})
-    names = [name for name in table.columns if name not in [*COLUMNS, "category"]]
-    numbers = [name for name in names if table[name].dtype != pl.String]
-    series = ["product", "store"]
-    plain = pl.col("promo") == 0
-    regular = pl.when(plain).then("price").forward_fill().backward_fill().over(series)
-    table = (
-        table.with_columns(
-            pl.col("product", "store", "category").cast(pl.String),
-            pl.col("units", "price", "cost", *numbers).cast(pl.Float64),
-            promo=pl.max_horizontal(0.0, *promos).cast(pl.Float64),
-            stockout=False,
-            recorded=True,
+def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
+    earlier, history = ledger.uploads, ledger.records
+    tally = Tally({count.code: count for count in earlier.counts})
+    records = RecordReader(open_sheet(source, options.sheet), options, earlier, tally).read_sales()
+    records.frame = screening.with_price_and_revenue(records)
+    # Empty rows and totals rows were read too, though they hold no sales.
+    read = add(earlier.read, totals_of(records.frame))
+    read.rows += _rows_set_aside(tally.counts.values()) - _rows_set_aside(earlier.counts)
+    rows, grain = _screen(records, ledger, options, tally)
+
+    sides = ledger.sides
+    if described := [name for name in DESCRIPTIONS if name in rows]:
+        latest = rows.group_by("product").agg(pl.col(described).drop_nulls().last())
+        sides = add_side(sides, latest.cast(pl.String))
+    rows = rows.drop("row", "void", *DESCRIPTIONS, strict=False)
+    fingerprints = [_fingerprint(rows, records)] if grain == "lines" else []
+    retried = not options.restate and any(mark in earlier.fingerprints for mark in fingerprints)
+    merged = history if retried else merge(history, rows, grain, options.restate, tally)
+    kept = options.model_copy(
+        update={"columns": options.columns.over(earlier.options.columns), "restate": False}
+    )
+    if retried or (merged.height == history.height and merged.equals(history)):
+        return Ledger(earlier.model_copy(update={"options": kept}), history, sides)
+    uploads = Uploads(
+        options=kept,
+        grain=grain,
+        price_is_derived=earlier.price_is_derived or "price" not in records.roles,
+        date_order=records.date_order or earlier.date_order,
+        decimal=records.style.likely,
+        fingerprints=earlier.fingerprints + fingerprints,
+        columns=[*records.uses.values(), *(use for use in earlier.columns if use.table != "sales")],
+        promotions=list(dict.fromkeys(earlier.promotions + records.promotions)),
+        read=read,
+        counts=list(tally.counts.values()),
+        warnings=tally.warnings,
+    )
+    return Ledger(uploads, merged, sides)
+
+
+def _rows_set_aside(counts: Iterable[Any]) -> int:
+    return sum(count.rows for count in counts if count.code in SET_ASIDE)
+
+
+def _screen(
+    records: Records, ledger: Ledger, options: ReadOptions, tally: Tally
+) -> tuple[pl.DataFrame, Grain]:
+    history = ledger.records
+    rows = screening.with_keys(records.frame, tally)
+    limits.check(len(levels(rows["store"])), limits.MAX_STORES, "stores", "Check the store column.")
+    if history.is_empty() or history["date"].dtype == rows["date"].dtype:
+        dates = pl.concat([history["date"], rows["date"]]) if history.height else rows["date"]
+        rows = tally.set_aside("stray-date", rows, stray_dates(dates).tail(rows.height))
+    _require_rows(rows, tally)
+    records.frame, first = in_order(rows)
+    del rows
+    if history.height and options.grain not in (None, ledger.uploads.grain):
+        raise InputError(
+            f"The history is of {ledger.uploads.grain}, and cannot take {options.grain}.",
+            "Leave out the option `grain`, or start a new dataset.",
         )
-        .unique(KEYS, keep="last")
-        .sort(KEYS)
-        .with_columns(regular_price=pl.coalesce(regular, "price"))
-    )
-    factors = [
-        Factor(
-            name=name,
-            kind="categorical"
-            if name not in numbers
-            else "binary"
-            if table[name].is_in([0.0, 1.0]).all()
-            else "continuous",
-            per_product=table.n_unique(["date", "store", name]) > table.n_unique(["date", "store"]),
-            promotion=name in promos,
+    grain = ledger.uploads.grain if history.height else options.grain or infer_grain(records, first)
+    if grain == "lines":
+        drop_line_details(records, first)
+        rows = screening.screen_lines(records.frame, tally)
+    else:
+        rows = screening.screen_periods(records, first, tally)
+    rows = screening.screen_prices(rows, history, grain, tally)
+    _require_rows(rows.select(pl.col("units").drop_nulls()), tally)
+    return screening.screen_costs(rows, history, tally) if "cost" in rows else rows, grain
+
+
+def _require_rows(rows: pl.DataFrame, tally: Tally) -> None:
+    if rows.is_empty():
+        reasons = " ".join(
+            f"{count.reason[:-1]}: {count.rows:,}." for count in tally.among(SET_ASIDE)
         )
-        for name in names
-    ]
-    shelf = table.group_by(series, maintain_order=True).agg(
-        current_price=pl.col("regular_price").last().round(2),
-        cost=pl.col("cost").filter(plain).last(),
-        lowest_seen=pl.col("regular_price").min(),
-        highest_seen=pl.col("regular_price").max(),
-        units=pl.col("units").sum(),
-        listed=pl.lit(True),
+        raise InputError(
+            f"No row is a sale that can be used. {reasons}",
+            "Check the file and the column mapping.",
+        )
+
+
+def _fingerprint(rows: pl.DataFrame, records: Records) -> str:
+    """Tells a retry from new till lines that happen to be for the same goods."""
+    digest = hashlib.sha256()
+    for name in ("date", "store", "product", "units", "revenue"):
+        digest.update(rows[name].to_physical().to_numpy().tobytes())
+    stamps = records.stamps.gather_every(records.stamps.height // 10_000 + 1)
+    for text in (levels(rows["store"]), levels(rows["product"]), *stamps):
+        digest.update(text.cast(pl.String).str.join("\n").item().encode())
+    return digest.hexdigest()
+
+
+def _add_sides(ledger: Ledger, side: Iterable[Any], options: ReadOptions) -> Ledger:
+    tables = list(side) if isinstance(side, list | tuple) else [side]
+    for number, table in enumerate(tables, 1):
+        try:
+            ledger = _add_side(
+                ledger,
+                table if isinstance(table, SideTable) else SideTable(table),
+                f"side {number}",
+                options,
+            )
+        except InputError as error:
+            error.cause = f"Side table {number}: {error.cause}"
+            raise
+        limits.check(len(ledger.sides) - 1, limits.MAX_SIDE_TABLES, "side tables", "Join some.")
+    return ledger
+
+
+def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions) -> Ledger:
+    earlier = ledger.uploads
+    mapping = (
+        table.columns if isinstance(table.columns, Columns) else Columns.parse(table.columns or {})
     )
-    products = table.select("product", "category", name=pl.lit(None, pl.String))
-    products = products.unique("product", maintain_order=True)
-    dates = table["date"].unique().sort()
-    days = dates.to_physical().diff().drop_nulls().to_numpy().min(initial=31)
-    period: Any = "day" if days < 7 else "week" if days < 28 else "month"
-    period = "number" if dates.dtype.is_integer() else period
-    revenue = (table["units"] * table["price"]).sum()
-    totals = Totals(rows=table.height, units=table["units"].sum(), revenue=revenue)
-    report = QualityReport(
-        grain="periods",
-        period=period,
-        start=dates[0],
-        end=dates[-1],
-        periods=len(dates),
-        rows=table.height,
-        products=products.height,
-        stores=sorted(table["store"].unique()),
-        categories=products["category"].drop_nulls().n_unique(),
-        has_costs=table["cost"].count() > 0,
-        currency_unit=0.01,
-        columns=[],
-        factors=factors,
-        totals=Reconciliation(
-            read=totals, used=totals, set_aside=Totals(rows=0, units=0, revenue=0)
-        ),
-        set_aside=[],
-        adjusted=[],
-        evidence=[],
-        warnings=[],
-    )
-    ledger = Ledger(Uploads(options=options), rows)
-    table = table.select(*COLUMNS, *names)
-    return Sales(table, factors, products, shelf, period, 0.01, report, ledger)
+    # Its empty rows are no part of the sales' totals.
+    records = RecordReader(open_sheet(table.source), options, earlier, Tally()).read_side(mapping)
+    tally = Tally({count.code: count for count in earlier.counts})
+    side = tidy_side(records, tally)
+    check_joins(side, ledger.records)
+    sides = add_side(ledger.sides, side)
+    if sides is ledger.sides:
+        return ledger
+    uses = [use.model_copy(update={"table": label}) for use in records.uses.values()]
+    changes = {
+        "columns": [use for use in earlier.columns if use.table != label] + uses,
+        "promotions": list(dict.fromkeys(earlier.promotions + records.promotions)),
+        "counts": list(tally.counts.values()),
+    }
+    return replace(ledger, uploads=earlier.model_copy(update=changes), sides=sides)

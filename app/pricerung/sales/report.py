@@ -46,7 +46,7 @@ class RowCount(Result):
     """Their units."""
     revenue: float = 0
     """Their revenue."""
-    examples: list[int] = []
+    examples: list[int]
     """The first few, numbered as a spreadsheet shows them."""
 
 
@@ -124,7 +124,7 @@ class QualityReport(Result):
     """How many products."""
     stores: list[str]
     """The stores, after pooling."""
-    pooled_stores: list[str] = []
+    pooled_stores: list[str]
     """Stores too thin to model alone, which were summed into one."""
     categories: int
     """How many categories; 0 if the data names none."""

@@ -1,0 +1,82 @@
+"""Whether rows are totals of periods or till lines."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pricerung.errors import InputError
+from pricerung.sales.headers import plain
+from pricerung.sales.options import Grain
+from pricerung.sales.records import Records
+from pricerung.sales.runs import Mask, extents
+
+_OF_THE_SALE = re.compile(
+    "disc|coupon|tax|vat$|total|amount|profit|margin|refund|shipping|billing|payment|paid|tender"
+    "|card|customer(?!s)|cashier|employee|device|fulfil|lineitem|modifier|gross|netsales",
+    re.I,
+)
+
+
+def infer_grain(records: Records, first: Mask) -> Grain:
+    """`first` marks the first row of each date, store and product."""
+    rows = records.frame
+    if "receipt" in records.roles or plain(records.roles.single["units"]) == "lineitemquantity":
+        return "lines"
+    _, sizes = extents(first)
+    repeated = float((sizes > 1).mean())
+    if _times_differ(records) or (repeated > 0 and "time" in map(plain, records.uses)):
+        return "lines"
+    if repeated == 0:
+        return "periods"
+    # A till line is a few units and never none. Totals repeat seldom, or by being pasted twice.
+    small = (rows["units"] <= 3).mean() > 0.6 and (rows["units"] == 0).mean() < 0.02  # type: ignore[operator]
+    if small and repeated > 0.02:
+        return "lines"
+    differing = float(
+        (~first & (rows["units"] != rows["units"].shift()).fill_null(False).to_numpy()).sum()
+    )
+    if differing < 0.25 * len(sizes):
+        return "periods"
+    _refuse_unmapped_store(records, first)
+    if (sizes == sizes.max()).mean() > 0.9 and "price" in rows and not small:
+        raise InputError(
+            f"Nearly every date and product has {sizes.max()} rows, and they differ.",
+            "If they are different stores, map that column as store. "
+            "If they are to be summed, set the option `grain` to lines.",
+        )
+    return "lines"
+
+
+def _times_differ(records: Records) -> bool:
+    stamps = records.stamps.to_series()
+    sample = stamps.gather_every(len(stamps) // 1000 + 1).cast(pl.String)
+    # A few different times are only midnight in another zone, summer and winter.
+    return sample.str.extract("([0-9]{1,2}:[0-9]{2})").drop_nulls().n_unique() > 3
+
+
+def _refuse_unmapped_store(records: Records, first: Mask) -> None:
+    cell = pl.Series("cell", np.cumsum(first))
+    for name, header in records.factors.items():
+        column = records.frame[name].alias("value")
+        few = column.n_unique() <= 2 * np.bincount(cell).max()
+        if few and pl.DataFrame([cell, column]).n_unique() == len(cell):
+            raise InputError(
+                f"Each date and product has one row for each value of {header!r}.",
+                f'Map it as {{"store": "{header}"}}, or set the option `grain` to lines.',
+                column=header,
+            )
+
+
+def drop_line_details(records: Records, first: Mask) -> None:
+    """A factor describes the day. What differs from line to line describes the sale."""
+    same_cell = pl.Series(~first)
+    for name, header in list(records.factors.items()):
+        if name in records.promotions or header in records.roles.many["factors"]:
+            continue
+        column = records.frame[name]
+        usual = column.gather_every(len(column) // 1000 + 1).mode().sort()[:1]
+        differs = (same_cell & column.ne_missing(column.shift())).sum()
+        unusual = (same_cell & column.ne_missing(usual)).sum()
+        if _OF_THE_SALE.search(plain(header)) or differs > unusual / 5:
+            records.ignore(name, "It describes the single sale, not the day.")

@@ -1,0 +1,120 @@
+"""Finding the table in delimited text or a worksheet: its separator, header and rows."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from pricerung.errors import InputError
+from pricerung.sales import limits
+from pricerung.sales.headers import role_of
+
+_TOP_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Sheet:
+    frame: pl.DataFrame
+    # The number that a spreadsheet shows beside the frame's first row.
+    first_row: int = 1
+    # Semicolons go with decimal commas, so there 1.234 may be a thousand and more.
+    semicolons: bool = False
+
+
+def from_grid(grid: pl.DataFrame) -> Sheet:
+    limits.check_shape(*grid.shape)
+    top = grid.head(_TOP_ROWS).rows()
+    at = _header_row(top)
+    frame = grid.slice(at + 1)
+    frame.columns = distinct_headers(top[at])
+    return Sheet(frame, first_row=at + 2)
+
+
+def from_delimited(text: bytes) -> Sheet:
+    tops = {mark: list(islice(_rows(text[: 2**22], mark), _TOP_ROWS)) for mark in "\t;|,"}
+    separator = max(tops, key=lambda mark: _regularity(tops[mark]))
+    top = tops[separator]
+    if not any(cell.strip() for row in top for cell in row):
+        raise InputError("The file is empty.", "Send one with a header and rows of sales.")
+    at = _header_row(top)
+    header = distinct_headers(top[at])
+    limits.check_shape(text.count(b"\n") - at - 1, len(header))
+    try:
+        frame = pl.read_csv(
+            text,
+            has_header=False,
+            skip_rows=at + 1,
+            separator=separator,
+            eol_char="\n" if b"\n" in text else "\r",
+            schema=dict.fromkeys(header, pl.String),
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError:
+        frame = _read_loosely(text, separator, header, at)
+    return Sheet(frame, first_row=at + 2, semicolons=separator == ";")
+
+
+def _rows(text: bytes, separator: str) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8-sig", errors="replace", newline="")
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    except csv.Error:
+        yield ["?"] * (limits.MAX_COLUMNS + 1)  # A cell with no end: no header is this wide.
+
+
+def _read_loosely(text: bytes, separator: str, header: list[str], at: int) -> pl.DataFrame:
+    """Slower, but takes an inch mark in a name and empty cells past the last column."""
+    width = len(header)
+
+    def padded() -> Iterator[list[str | None]]:
+        for number, row in islice(enumerate(_rows(text, separator), 1), at + 1, None):
+            if any(cell.strip() for cell in row[width:]) or any("\n" in c for c in row[-1:]):
+                raise InputError(
+                    f"Row {number} does not fit the header's {width} columns.",
+                    f"Put quotes round a value that holds {separator!r}, and close every quote.",
+                    row=number,
+                )
+            yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
+
+    return pl.DataFrame(padded(), schema=dict.fromkeys(header, pl.String), orient="row")
+
+
+def _regularity(rows: list[list[str]]) -> tuple[int, int, int]:
+    """The right separator shows known headers, and cuts most rows into equally many cells."""
+    widths = Counter(len(row) for row in rows if 1 < len(row) <= limits.MAX_COLUMNS)
+    width, count = widths.most_common(1)[0] if widths else (0, 0)
+    return max(map(known_headers, rows), default=0), count, width
+
+
+def known_headers(row: Sequence[str | None]) -> int:
+    """How many different roles the cells name; one alone may be chance."""
+    count = len({role_of(cell) for cell in row[:200] if cell} - {None})
+    return count if count > 1 else 0
+
+
+def _header_row(rows: Sequence[Sequence[str | None]]) -> int:
+    """The row with most known headers; failing that, the first that is nearly full."""
+    filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+    full = (
+        0.7 * sorted(count for count in filled if count)[sum(map(bool, filled)) // 2]
+        if any(filled)
+        else 0
+    )
+    return max(range(len(rows)), key=lambda at: (filled[at] >= full, known_headers(rows[at]), -at))
+
+
+def distinct_headers(cells: Iterable[Any]) -> list[str]:
+    """Tidy names that differ from each other, and that Polars takes for no pattern."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        text = "" if cell is None else str(cell).encode(errors="replace").decode()
+        name = " ".join(text.replace("\ufeff", "").split()).lstrip("^*") or f"column {position}"
+        while name in names:
+            name = f"{name} ({position})"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,101 @@
+"""The count of every row that is dropped, changed or added."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pricerung.sales.report import RowCount, Totals
+
+_EXAMPLES = 5
+
+SET_ASIDE = {
+    "empty": "Empty rows.",
+    "total": "Totals, notes and repeated headers.",
+    "no-date": "Rows with no date.",
+    "no-product": "Rows with no product.",
+    "no-store": "Rows with no store.",
+    "stray-date": "Rows dated more than a year away from all the rest.",
+    "no-units": "Rows with no quantity.",
+    "zero-units": "Till lines with a quantity of zero.",
+    "void": "Lines marked void, cancelled or refunded.",
+    "return": "Returns, refunds and other negative rows.",
+    "reversed": "Very large sales that were taken back in full on the same day.",
+    "no-price": "Sales with no price.",
+    "free": "Goods given away at a price of zero.",
+    "duplicate": "Exact repeats of another row; one was kept.",
+    "conflict": "Rows that disagree on the same date, store and product; none was kept.",
+    "price-outlier": "Rows priced at many times, or a small part of, the product's usual price.",
+    "replaced": "Rows that a later upload replaced.",
+    "part-period": "Rows of a first or last period that the data covers only in part.",
+    "closed": "Zeros of periods in which a busy store sold nothing, and so was closed.",
+}
+ADJUSTED = {
+    "continued": "Lines that took their date or store from the order's first line.",
+    "named": "Rows with no product code, which go by the product's name.",
+    "unnamed-store": "Rows with no store, which form a store of their own.",
+    "junk-factor": "Rows with text in a factor of numbers, which was left blank.",
+    "cost-per-unit": "Rows whose cost was for all their units, and was divided by them.",
+    "cost-outlier": "Rows whose cost was zero or far from the product's usual, and was left blank.",
+    "line-price-outlier": "Lines far from the product's usual price; only their units count.",
+    "side-conflict": "Rows of a side table that disagree on one key; those values were left blank.",
+    "side-no-key": "Rows of a side table with no date, store or product, which were left out.",
+    "pooled": "Rows of stores too thin to model alone, which were summed into one store.",
+    "off-shelf-price": "Lines paid at other than the shelf price, as with a coupon or in bulk.",
+    "carried-price": "Periods with no sale and no price, which took the price before them.",
+    "zero-filled": "Periods added as zeros: the product was listed and the store open.",
+    "stockout": "Periods marked out of stock, which say nothing of demand.",
+    "likely-stockout": "Periods with no sale where chance cannot explain it, taken as stock-outs.",
+    "unmarked-deal": "Periods with a passing price cut and no promotion mark, taken as deals.",
+}
+# Everyday retail needs no warning; these suggest a fault in the export.
+SUSPECT = (
+    *("no-date", "no-product", "no-store", "stray-date", "no-price", "conflict", "price-outlier"),
+    *("junk-factor", "cost-per-unit", "cost-outlier", "line-price-outlier", "side-conflict"),
+)
+
+
+def totals_of(rows: pl.DataFrame) -> Totals:
+    units, revenue = (rows[name].sum() if name in rows else 0 for name in ("units", "revenue"))
+    return Totals(rows=rows.height, units=round(units, 6), revenue=round(revenue, 6))
+
+
+def add(first: Totals | RowCount, second: Totals | RowCount, sign: int = 1) -> Totals:
+    return Totals(
+        rows=first.rows + sign * second.rows,
+        units=round(first.units + sign * second.units, 6),
+        revenue=round(first.revenue + sign * second.revenue, 6),
+    )
+
+
+@dataclass
+class Tally:
+    counts: dict[str, RowCount] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def count(
+        self, code: str, rows: pl.DataFrame, where: pl.Expr | pl.Series | None = None
+    ) -> None:
+        if where is not None:
+            mask = rows.select(where).to_series()
+            rows = rows.select(name for name in ("row", "units", "revenue") if name in rows).filter(
+                mask
+            )
+        if rows.is_empty():
+            return
+        numbers = rows.get_column("row", default=pl.Series(dtype=pl.UInt32))
+        examples = numbers.bottom_k(_EXAMPLES).unique().sort()
+        reason = SET_ASIDE.get(code) or ADJUSTED[code]
+        earlier = self.counts.get(code, RowCount(code=code, reason=reason, rows=0, examples=[]))
+        totals = add(earlier, totals_of(rows)).model_dump()
+        self.counts[code] = earlier.model_copy(update={**totals, "examples": list(examples)})
+
+    def set_aside(self, code: str, rows: pl.DataFrame, where: pl.Expr | pl.Series) -> pl.DataFrame:
+        """The rows that remain."""
+        mask = rows.select(where).to_series().fill_null(False)
+        if not mask.any():
+            return rows
+        self.count(code, rows, mask)
+        return rows.filter(~mask)
+
+    def among(self, codes: dict[str, str]) -> list[RowCount]:
+        return [self.counts[code] for code in codes if code in self.counts]
