@@ -9,10 +9,9 @@ expansion is by a shortest path.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pricerung.causal.clock import Clock, OutOfBudget
-from pricerung.causal.problem import inner, kernel
+from pricerung.causal.problem import inner, kernel, lowest_bit
 from pricerung.causal.regrets import Regrets, index, least_regret
 
 MAX_NODES = 60
@@ -116,7 +115,7 @@ def _fill_pattern(sets: Regrets, table: np.ndarray, start: int, low: int, high: 
     for unplaced in range(low, high):
         least, rest = np.inf, unplaced
         while rest:
-            bit = trailing_zeros(rest)
+            bit = lowest_bit(rest)
             rest &= rest - 1
             later = table[unplaced ^ 1 << bit]
             if later < least:
@@ -128,7 +127,7 @@ def _fill_pattern(sets: Regrets, table: np.ndarray, start: int, low: int, high: 
 
 
 @kernel
-def _slot(states: np.ndarray, placed: int) -> int:
+def _slot(states: np.ndarray, placed: int) -> np.int64:
     mixed = np.uint64(placed) * np.uint64(0x9E3779B97F4A7C15)
     slot = np.int64((mixed ^ mixed >> np.uint64(32)) >> np.uint64(1)) & len(states) - 1
     while states[slot].placed != 0 and states[slot].placed != placed:
@@ -186,14 +185,17 @@ def _expand(
         state.closed = True
         moves = rest = everything ^ state.placed
         while rest:  # a node whose best parents are placed loses nothing by going next
-            if least_regret(sets, trailing_zeros(rest), state.placed) == 0:
+            if least_regret(sets, lowest_bit(rest), state.placed) == 0:
                 moves = rest & -rest
                 break
             rest &= rest - 1
         while moves:
-            node = trailing_zeros(moves)
+            node = lowest_bit(moves)
             moves &= moves - 1
-            placed, cost = state.placed | 1 << node, state.cost + least_regret(sets, node, state.placed)
+            placed, cost = (
+                state.placed | 1 << node,
+                state.cost + least_regret(sets, node, state.placed),
+            )
             estimate = cost + _still_to_pay(starts, patterns, placed)
             if estimate >= bound:
                 continue

@@ -37,6 +37,7 @@ def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Grap
             parsed.model_copy(update={"time_limit": deadline - time.monotonic()}),
             forbidden=[(node[a], node[b]) for a, b in parsed.forbidden if a in node and b in node],
             required=[(node[a], node[b]) for a, b in parsed.required],
+            strictness=1.0,
             progress=between(progress, turn / turns, (turn + 1) / turns),
         )
         return _by_column(structure, prepared.blocks, parsed.required)

@@ -167,7 +167,7 @@ def _score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
     about, data = s.problem.nodes[node], s.problem.data
     rough, gaussian, width = _rough_score(s, node, size)
     s.memo.used[EFFORT] += 200 + width**3
-    if not s.problem.mixed or about.weight == 0:
+    if not s.problem.mixed or about.weight == 0 or (about.lumpy and not about.levels):
         return rough, rough, losses.GAUSSIAN
     rows = data.shape[1]
     s.memo.used[EFFORT] += rows * (width + 2) * (1 + about.levels * (width + 2))
@@ -191,7 +191,7 @@ def look_up(s: Scorer, node: int, size: int) -> int:
     slot = key & (len(memo.slots) - 1)
     while memo.slots[slot]:
         if memo.families[memo.slots[slot]].key == key:
-            return np.int64(memo.slots[slot])
+            return memo.slots[slot]
         slot = (slot + 1) & (len(memo.slots) - 1)
     family, start = memo.used[FAMILIES], memo.used[POOL]
     if family == len(memo.families) or start + size > len(memo.pool):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from pricerung.causal import export
 from pricerung.options import Result
 
@@ -38,9 +40,9 @@ class Graph(Result):
     """Each searched column's noise law: gaussian, laplace, quartic or logistic."""
     rows: int
     """The number of rows used."""
-    stability: list[Stability] = []
+    stability: list[Stability] = Field(default_factory=list)
     """An entry an edge, if `bootstrap` was asked for."""
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
     """Rows and columns that were left out, and why; limits that were hit."""
 
     def to_json(self) -> str:

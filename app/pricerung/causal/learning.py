@@ -14,7 +14,7 @@ from pricerung.causal.knowledge import FORBIDDEN, REQUIRED, Edge, edge_rules
 from pricerung.causal.local import Parents, required_terms
 from pricerung.causal.losses import LAWS
 from pricerung.causal.options import SearchOptions
-from pricerung.causal.problem import TIE, Problem, lay_out
+from pricerung.causal.problem import TIE, Problem, lay_out, set_penalties
 from pricerung.causal.search import Outcome, search
 from pricerung.causal.triplet import triplet_search
 from pricerung.causal.variables import Structure, Variable
@@ -32,17 +32,21 @@ def learn(
     required: Collection[Edge] = (),
     closed_tiers: Collection[int] = (),
     sample_size: float | None = None,
+    strictness: float = 0.5,
     progress: Progress = silent,
 ) -> Structure:
     """The best graph found over `variables`.
 
     No edge joins two variables of a tier in `closed_tiers`. `sample_size` is what the rows are
-    worth as evidence, where they are not independent.
+    worth as evidence, where they are not independent. Under MIC each term costs a further
+    `strictness` × log(candidates): ½ suits prediction, and 1 keeps chance edges out of a graph.
     """
     options = options or SearchOptions()
     clock = Clock(options.time_limit, progress)
     rules = edge_rules(variables, forbidden, required, closed_tiers, options.max_parents)
-    problem = lay_out(variables, rules, options, sample_size or len(variables[0].columns))
+    sample_size = sample_size or len(variables[0].columns)
+    problem = lay_out(variables, rules, options, sample_size)
+    set_penalties(problem, options, sample_size, strictness)
     if options.weights == "relative":
         _weigh_by_best_loss(problem, options, clock)
     scorer = families.new_scorer(problem, options.memory_limit * 0.25)
@@ -64,7 +68,9 @@ def _weigh_by_best_loss(problem: Problem, options: SearchOptions, clock: Clock) 
         if clock.running():
             terms = families.select(scorer, node, terms, 1 * (np.arange(len(nodes)) == node))
         about, chosen = nodes[node], problem.terms[terms]
-        size = (chosen["end"] - chosen["first"]).sum() * (about["end_target"] - about["first_target"])
+        size = (chosen["end"] - chosen["first"]).sum() * (
+            about["end_target"] - about["first_target"]
+        )
         penalty = about["column_cost"] * size + about["term_cost"] * len(terms)
         loss = (score_of(scorer, node, terms) - penalty) / weights[node] / problem.data.shape[1]
         weights[node] /= max(abs(loss), 1e-3)

@@ -16,10 +16,10 @@ from pricerung.causal.problem import TIE, Problem, inner, kernel
 
 Parents = dict[int, list[int]]  # each node's terms; the keys are in order, parents first
 
-RANDOM, HEAD, TAIL, FRUITLESS, RESTARTS = range(5)
+RANDOM, HEAD, TAIL, FRUITLESS = range(4)
 _SLICE = 20_000_000  # the effort between looks at the clock
-import os
-_REACH = float(os.environ.get("REACH", 8))
+_REFUND = 200  # the further restarts that an improvement earns
+_REACH = 6  # a node slides on until the score has risen by this many edges' penalties
 
 
 class Walk(NamedTuple):
@@ -33,7 +33,6 @@ class Walk(NamedTuple):
     change: np.ndarray  # by place: the change in score if the moving node went there,
     moved: np.ndarray  # its family there, and the family of the node that it passed
     counters: np.ndarray
-    reach: float
 
 
 def first_order(problem: Problem, members: np.ndarray) -> list[int]:
@@ -85,8 +84,7 @@ def improve(scorer: Scorer, start: Parents, effort: int, seed: int, clock: Clock
         queued=rank > 0,
         change=np.zeros(size),
         moved=np.zeros((size, 2), np.int64),
-        counters=np.array([seed, 0, size, 0, 0]),
-        reach=_REACH,
+        counters=np.array([seed, 0, size, 0]),
     )
     if families.crowded(memo):
         families.forget(memo)
@@ -114,7 +112,7 @@ def _recall(scorer: Scorer, parents: Parents, family: np.ndarray) -> None:
 
 
 @inner
-def _draw(counters: np.ndarray, limit: int) -> int:
+def _draw(counters: np.ndarray, limit: int) -> np.int64:
     """A number below `limit`, from Knuth's 64-bit linear congruential generator."""
     state = np.uint64(counters[RANDOM]) * np.uint64(6364136223846793005) + np.uint64(1)
     counters[RANDOM] = np.int64(state)
@@ -207,7 +205,8 @@ def _keep_better(s: Scorer, walk: Walk) -> int:
     records, change, linked = s.memo.families, 0.0, 0
     for node in walk.order:
         change += records[walk.family[node]].score - records[walk.best_family[node]].score
-    walk.counters[FRUITLESS] = 0 if change < -0.1 else walk.counters[FRUITLESS] + 1
+    fruitless = walk.counters[FRUITLESS]
+    walk.counters[FRUITLESS] = max(fruitless - _REFUND, 0) if change < -0.1 else fruitless + 1
     for place in range(len(walk.order)):
         if change < TIE:
             node = walk.best_order[place] = walk.order[place]
@@ -243,7 +242,7 @@ def _walk(s: Scorer, walk: Walk, effort: int, pause_at: int) -> bool:
             counters[HEAD] += 1
             walk.queued[node] = False
             about = s.problem.nodes[node]
-            patience = walk.reach * (about.column_cost + about.term_cost + 1)
+            patience = _REACH * (about.column_cost + about.term_cost + 1)
             walk.change[walk.rank[node] // 2 - 1] = 0.0
             low = _slide(s, walk, node, np.int64(0), patience)
             place = _best_place(walk, low, _slide(s, walk, node, size - 1, patience))
@@ -251,7 +250,6 @@ def _walk(s: Scorer, walk: Walk, effort: int, pause_at: int) -> bool:
             continue
         if effort * _keep_better(s, walk) <= counters[FRUITLESS]:
             return True
-        counters[RESTARTS] += 1
         node = walk.order[_draw(counters, size)]
         for _ in range(1 + _draw(counters, np.int64(3))):  # turn edges round, each near the last
             parent = _some_parent(s, walk, node)

@@ -3,12 +3,13 @@
 A *term* is what enters an equation as one piece: a column, or all the dummies of a categorical.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pricerung.causal.options import MAX_COLUMNS, SearchOptions
 from pricerung.causal.variables import Variable
@@ -16,11 +17,18 @@ from pricerung.errors import InputError, TooLarge
 
 # Kernels allocate nothing, so they run without reference counting, which would otherwise cost
 # more than their work. Reassociation lets sums use vector instructions.
-_FLAGS = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-_FAST = {"reassoc", "contract", "nsz", "arcp"}
-kernel = njit(**_FLAGS, fastmath=_FAST, no_cfunc_wrapper=True)
+_FLAGS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+kernel: Callable[[Callable], Any] = njit(**_FLAGS)
 # For kernels that only other kernels call: the wrapper for Python is most of the compile time.
-inner = njit(**_FLAGS, fastmath=_FAST, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+inner: Callable[[Callable], Any] = njit(**dict(_FLAGS, no_cpython_wrapper=True))
+lowest_bit: Any = trailing_zeros
 
 # Scores closer than this are tied, so that rounding never picks the graph.
 TIE = 1e-5
@@ -39,6 +47,7 @@ NODE = np.dtype(
         ("weight", "f8"),  # multiplies the loss
         ("log_scale", "f8"),  # a row's loss in the target's own units, less that standardised
         ("key", "i8"),
+        ("lumpy", "i8"),  # whether many rows share the median
     ]
 )
 TERM = np.dtype([("owner", "i8"), ("first", "i8"), ("end", "i8"), ("key", "i8")])
@@ -77,7 +86,10 @@ def lay_out(
             block = np.vstack([offered, target]) if apart else offered
             terms += [(i, width + c, width + c + 1, 0) for c in range(len(offered))]
         first = width + (len(offered) if len(block) > len(offered) else 0)
-        nodes[i] = (first_term, len(terms), first, first + len(target), levels, 0, 0, 0, log_scale, 0)
+        node = nodes[i]
+        node["first_term"], node["end_term"] = first_term, len(terms)
+        node["first_target"], node["end_target"] = first, first + len(target)
+        node["levels"], node["log_scale"] = levels, log_scale
         blocks.append(block)
         width += len(block)
     if width > MAX_COLUMNS:
@@ -88,11 +100,14 @@ def lay_out(
 
     data = np.concatenate([*blocks, np.ones((1, rows))], out=np.empty((width + 1, rows)))
     nodes["log_scale"] += standardise(data[:-1])[nodes["first_target"]]
+    # A median that sits on a lump of equal values, such as days with no sale, hides any effect.
+    targets = data[nodes["first_target"]]
+    middle = np.partition(targets, rows // 2)[:, rows // 2, None]
+    nodes["lumpy"] = (targets == middle).mean(axis=1) > 0.25
     nodes["weight"] = np.array([v.modelled for v in variables]) * sample_size / rows
     term_table = np.array(terms, TERM)
     keys = np.random.default_rng(0).integers(1, 2**63, len(nodes) + len(terms))
     nodes["key"], term_table["key"] = keys[: len(nodes)], keys[len(nodes) :]
-    _set_penalties(nodes, rules, options, sample_size)
     return Problem(
         data=data,
         gram=data[:-1] @ data[:-1].T / rows,
@@ -118,16 +133,21 @@ def standardise(columns: np.ndarray) -> np.ndarray:
     return np.where(varies, np.log(np.where(varies, spread, 1)) + np.log(size), 0)
 
 
-def _set_penalties(
-    nodes: np.ndarray, rules: np.ndarray, options: SearchOptions, sample_size: float
+def set_penalties(
+    problem: Problem, options: SearchOptions, sample_size: float, strictness: float
 ) -> None:
+    nodes, rules = problem.nodes, problem.rules
     default = 0.5 if options.score == "mic" else 1.0
+    if options.score == "bic" and len(nodes) > sample_size:  # or chance edges fill the graph
+        default += log(len(nodes)) / log(max(sample_size, 2))
     penalty = default if options.penalty is None else options.penalty
     nodes["column_cost"] = penalty * log(max(sample_size, 2))
     if options.score == "mic":
-        # The extended BIC, at its stricter setting where candidates outnumber the rows.
+        # The extended BIC, at its strictest where candidates outnumber the rows.
         candidates = np.maximum((rules > 0) @ (nodes["end_term"] - nodes["first_term"]), 1)
-        nodes["term_cost"] = np.log(candidates) * np.where(candidates > sample_size, 1.0, 0.5)
+        nodes["term_cost"] = np.log(candidates) * np.where(
+            candidates > sample_size, 1.0, strictness
+        )
 
 
 def _target(

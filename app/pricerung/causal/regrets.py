@@ -6,9 +6,8 @@ A set's *regret* is its score less that of the node's best set. Sets of nodes ar
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pricerung.causal.problem import inner
+from pricerung.causal.problem import inner, lowest_bit
 
 _BITS = 6  # a mask is looked up this many bits at a time
 
@@ -57,5 +56,5 @@ def least_regret(sets: Regrets, node: int, placed: int) -> float:
     for word in range(sets.first_word[node], sets.first_word[node + 1]):
         fits = usable_in(sets, word, placed)
         if fits:
-            return sets.regret[64 * word + trailing_zeros(fits)]
+            return sets.regret[64 * word + lowest_bit(fits)]
     return np.inf

@@ -45,5 +45,3 @@ def search(scorer: Scorer, options: SearchOptions, clock: Clock, share: float = 
         proof, ordered = min(proof, proven), ordered or len(members) > 1
     name = "local" if proof == Proof.NONE else "astar" if ordered else "foba"
     return Outcome(parents, proof, name)
-
-

@@ -25,7 +25,7 @@ def skeleton(problem: Problem, clock: Clock) -> np.ndarray:
 
 
 def _neighbours(problem: Problem, node: int, allowed: np.ndarray) -> list[int]:
-    """Admit the node whose weakest association is strongest, then drop those that others explain."""
+    """Admit the node whose weakest association is strongest; drop those that others explain."""
     threshold = NormalDist().inv_cdf(1 - ALPHA / 2)
     weakest = np.where(allowed, _association(problem, node, (), np.arange(len(allowed))), 0)
     chosen: list[int] = []
@@ -48,7 +48,7 @@ def _neighbours(problem: Problem, node: int, allowed: np.ndarray) -> list[int]:
 def _association(
     problem: Problem, node: int, given: tuple[int, ...], others: np.ndarray
 ) -> np.ndarray:
-    """Fisher's z of the node's partial correlation with each other; of several columns, the most."""
+    """Fisher's z of the node's partial correlation with each other; over columns, the largest."""
     first, end, gram = problem.nodes["first_target"], problem.nodes["end_target"], problem.gram
     known = [column for g in given for column in range(first[g], end[g])]
     spans = end[others] - first[others]

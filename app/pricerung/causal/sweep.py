@@ -11,13 +11,12 @@ subsets that agree on the high nodes; only the blocks of two sizes are held at o
 from math import comb
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pricerung.causal.clock import Clock
-from pricerung.causal.problem import inner, kernel
+from pricerung.causal.problem import inner, kernel, lowest_bit
 from pricerung.causal.regrets import Regrets, index, usable_in
 
-_LOW, _LANE_BITS = 12, 5  # a block fits the first-level cache, and has rows of 32 lanes
+_LOW, _LANE_BITS = 12, 6  # a block fits the first-level cache, and has rows of 64 lanes
 _BLOCK, _LANES = 1 << _LOW, 1 << _LANE_BITS
 _CAP = (1 << 30) - 1
 _lane = np.arange(_LANES)
@@ -42,11 +41,14 @@ def best_order(
     spare = list(range(len(masks), len(masks) + _LOW))
     masks = [*masks, *[np.zeros(1, np.int64)] * _LOW]
     regrets = [*regrets, *[np.zeros(1)] * _LOW]
-    left, order = list(range(spare[0])), []
+    # Few parent sets then lie within the low nodes, which halves the time of `_tabulate`.
+    every = np.concatenate(masks)
+    left = sorted(range(spare[0]), key=lambda node: np.count_nonzero(every & 1 << node))
+    order: list[int] = []
     while left:
         sets = index(masks, regrets, left + spare[len(left) :])
         units = np.minimum(sets.regret * scale, _CAP).round().astype(np.int32)
-        totals = (_costs_without_each(sets, units, clock) + units[64 * sets.first_word[:-1]])
+        totals = _costs_without_each(sets, units, clock) + units[64 * sets.first_word[:-1]]
         if not order and totals.min() + len(left) >= bound * scale:
             return None
         order.append(left.pop(int(totals[: len(left)].argmin())))
@@ -83,11 +85,11 @@ def _tabulate(sets: Regrets, units: np.ndarray, node: int, high: int, table: np.
     while not done:
         fits = usable_in(sets, word, high << _LOW | _BLOCK - 1)
         while fits and not done:
-            at = 64 * word + trailing_zeros(fits)
+            at = 64 * word + lowest_bit(fits)
             fits &= fits - 1
             low, regret = sets.masks[at] & _BLOCK - 1, units[at]
             row, barred = table[low & -_LANES :], _BARRED[low & _LANES - 1]
-            for i in range(_LANES):
+            for i in range(len(barred)):
                 row[i] = min(row[i], max(regret, barred[i]))
             done = low == 0  # the later sets are worse everywhere
         word += 1
@@ -122,7 +124,7 @@ def _fill_blocks(
             cost[0] = 0
         rest = high
         while rest:
-            bit = trailing_zeros(rest)
+            bit = lowest_bit(rest)
             rest &= rest - 1
             _tabulate(sets, units, _LOW + bit, high, tables[0])
             _relax(cost, blocks[place[high ^ 1 << bit]], tables[0], len(cost))
@@ -131,7 +133,7 @@ def _fill_blocks(
         for start in range(0, _BLOCK, _LANES):
             span = start & -start
             if span:  # the costs before `start` are final; pass them on
-                regret = tables[trailing_zeros(span), start - span :]
+                regret = tables[lowest_bit(span), start - span :]
                 _relax(cost[start:], cost[start - span :], regret, span)
             row = cost[start : start + _LANES]
             for lane in range(1, _LANES):

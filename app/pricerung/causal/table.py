@@ -37,7 +37,9 @@ def prepare(source: Any, options: DiscoverOptions) -> Table:
     linked = [name for edge in (*options.forbidden, *options.required) for name in edge]
     check_known({*tiered, *linked, *options.categorical, *options.ignore}, frame.columns)
     tier = {name: i for i, names in enumerate(options.tiers) for name in names}
-    if twice := {name for i, names in enumerate(options.tiers) for name in names if tier[name] != i}:
+    if twice := {
+        name for i, names in enumerate(options.tiers) for name in names if tier[name] != i
+    }:
         raise InputError(f"{listed(sorted(twice))} cannot be in two tiers.", "Keep each in one.")
     table = Table([name for name in frame.columns if name not in options.ignore])
     _check_size(frame.height, len(table.names))

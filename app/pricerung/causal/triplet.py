@@ -38,7 +38,6 @@ def triplet_search(scorer: Scorer, options: SearchOptions, clock: Clock) -> Outc
         seen.update(triplets)
         for i, triplet in enumerate(triplets):
             if not clock.running():
-                trusted |= near  # no cluster has spoken against the rest of the skeleton
                 break
             clock.advance(0.9 - 0.8 * 0.2 ** (turn + i / len(triplets)), "Searching the clusters")
             cluster = tuple(sorted({*triplet, *np.nonzero(near[list(triplet)])[1].tolist()}))
@@ -49,6 +48,7 @@ def triplet_search(scorer: Scorer, options: SearchOptions, clock: Clock) -> Outc
             arrows.update((a, b) for a in triplet for b in solved[cluster].out[a] if b in triplet)
         near |= trusted
 
+    trusted |= clock.timed_out  # unfinished clusters rule nothing out
     # Clusters disagree on some edges. The score settles it, among the trusted edges alone.
     narrowed = scorer.problem._replace(rules=problem.rules * trusted)
     start = {node: local.required_terms(problem, node) for node in _order(problem, arrows)}
