@@ -2,19 +2,19 @@
 
 from alembic import context
 
-import pricerung.service.api  # noqa: F401  Importing the routes defines every table.
-from pricerung.service.database import Base, engine
+from pricerung.service.database import engine
+from pricerung.service.tables import metadata
 
 
 def is_ours(name: str | None, kind: str, parents: object) -> bool:
     """On SQLite, DBOS's tables sit beside ours, and autogenerate would drop them."""
-    return kind != "table" or name in Base.metadata.tables
+    return kind != "table" or name in metadata.tables
 
 
 def run(connection) -> None:
     context.configure(
         connection=connection,
-        target_metadata=Base.metadata,
+        target_metadata=metadata,
         include_name=is_ours,
         render_as_batch=True,
     )

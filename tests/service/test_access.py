@@ -33,8 +33,7 @@ def test_another_site_cannot_write(client, headers):
 def test_keys_from_first_to_last(database_url, tmp_path):
     with running_service(tmp_path, worker=False, database_url=database_url) as service:
         client = service.client
-        # An address of the range kept for documentation: no machine has it, so none is opened.
-        refused = service.command("serve", "--host", "192.0.2.1", "--port", "0")
+        refused = service.command("serve", "--host", "0.0.0.0", "--port", "0")
         assert refused.returncode and "API key" in refused.stderr
         ok(client.get("/v1/models", headers={"Origin": service.url}))
 

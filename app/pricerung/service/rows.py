@@ -25,6 +25,7 @@ Note = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 class Resource(Base):
     __abstract__ = True
     noun: ClassVar[str]
+    prefix: ClassVar[str]  # Of its ids; each sorts after the demo's id.
 
     id: Mapped[str] = mapped_column(primary_key=True, sort_order=-2)
     created_at: Mapped[datetime] = mapped_column(default=now, sort_order=-1)
@@ -32,7 +33,7 @@ class Resource(Base):
     @classmethod
     def new_id(cls) -> str:
         """Ids sort by age, so an id is also the cursor of a list."""
-        return f"{cls.noun[:3]}_{time.time_ns() // 1000:014x}{secrets.token_hex(4)}"
+        return f"{cls.prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(4)}"
 
 
 class Stored(Result):
@@ -104,7 +105,7 @@ def _users_of(session: Session, row: Resource) -> list[str]:
     users: list[str] = []
     for mapper in sorted(Base.registry.mappers, key=lambda mapper: mapper.class_.__name__):
         for key in mapper.local_table.foreign_keys:
-            if key.ondelete is None and key.references(row.__table__):
+            if key.ondelete is None and key.column.table.name == row.__tablename__:
                 query = sa.select(mapper.class_.id).where(key.parent == row.id).limit(10)
                 users += [f"{mapper.class_.noun} {id}" for id in session.scalars(query)]
     return users

@@ -10,7 +10,7 @@ from pricerung.service.rows import Resource
 
 class DatasetRow(Resource):
     __tablename__ = "datasets"
-    noun = "dataset"
+    noun, prefix = "dataset", "ds"
 
     name: Mapped[str]
     version: Mapped[int]  # The newest.

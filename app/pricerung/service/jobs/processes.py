@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import psutil
 
+import pricerung.service.tables  # noqa: F401  A child imports only this and its task.
 from pricerung.errors import PricerungError, TooLarge
 from pricerung.service.jobs.lifecycle import Abandoned
 from pricerung.service.logs import configure_logs, log
@@ -33,7 +34,7 @@ def _prepare_child() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if hasattr(os, "nice"):
-        os.nice(10)  # Requests come before numerics.
+        os.nice(5)  # Requests come before numerics.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

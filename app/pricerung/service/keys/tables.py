@@ -12,7 +12,7 @@ class KeyRow(Resource):
     """Never deleted: that a key once existed is what keeps the service closed."""
 
     __tablename__ = "api_keys"
-    noun = "key"
+    noun, prefix = "key", "key"
 
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)

@@ -9,7 +9,7 @@ from pricerung.service.jobs.tables import JobRow
 
 class ModelRow(JobRow):
     __tablename__ = "models"
-    noun = "model"
+    noun, prefix = "model", "mod"
 
     name: Mapped[str | None]
     dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)

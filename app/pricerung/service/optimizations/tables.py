@@ -8,7 +8,7 @@ from pricerung.service.jobs.tables import JobRow
 
 class OptimizationRow(JobRow):
     __tablename__ = "optimizations"
-    noun = "optimization"
+    noun, prefix = "optimization", "opt"
 
     name: Mapped[str | None]
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)

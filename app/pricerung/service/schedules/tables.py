@@ -10,7 +10,7 @@ from pricerung.service.rows import Resource
 
 class ScheduleRow(Resource):
     __tablename__ = "schedules"
-    noun = "schedule"
+    noun, prefix = "schedule", "sch"
 
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     plan: Mapped[dict[str, Any]]
@@ -19,7 +19,7 @@ class ScheduleRow(Resource):
 
 class RunRow(JobRow):
     __tablename__ = "runs"
-    noun = "run"
+    noun, prefix = "run", "run"
 
     schedule_id: Mapped[str] = mapped_column(
         ForeignKey("schedules.id", ondelete="CASCADE"), index=True

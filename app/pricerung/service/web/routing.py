@@ -5,10 +5,11 @@ import time
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
 from pricerung.errors import InputError, TooLarge
 from pricerung.options import parse_json
@@ -76,7 +77,7 @@ def router_for(nouns: str) -> APIRouter:
         tags=[nouns.capitalize()],
         route_class=StrictRoute,
         dependencies=[Depends(key)],
-        responses=problems(401, 403, 413, 422, 503),
+        responses=problems(400, 401, 403, 413, 422, 503),
     )
 
 

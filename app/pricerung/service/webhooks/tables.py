@@ -8,7 +8,7 @@ from pricerung.service.rows import Resource
 
 class WebhookRow(Resource):
     __tablename__ = "webhooks"
-    noun = "webhook"
+    noun, prefix = "webhook", "hook"
 
     url: Mapped[str]
     secret: Mapped[str]  # Signing needs the secret itself, so it cannot be hashed.
@@ -20,7 +20,7 @@ class WebhookRow(Resource):
 
 class DeliveryRow(Resource):
     __tablename__ = "deliveries"
-    noun = "message"
+    noun, prefix = "delivery", "msg"
 
     webhook_id: Mapped[str] = mapped_column(
         ForeignKey("webhooks.id", ondelete="CASCADE"), index=True

@@ -48,7 +48,8 @@ def check_address(text: str, allowed: Networks) -> None:
     if isinstance(address, IPv6Address):
         carries = any(address in net for net in _CARRY_IPV4)
         address = IPv4Address(address.packed[-4:]) if carries else address.sixtofour or address
-    special = address.is_multicast or address.is_reserved or getattr(address, "is_site_local", 0)
+    site_local = isinstance(address, IPv6Address) and address.is_site_local
+    special = address.is_multicast or address.is_reserved or site_local
     if (special or not address.is_global) and not any(address in net for net in allowed):
         raise InputError(
             f"The webhook points at {address}, a private, loopback or link-local address.",
