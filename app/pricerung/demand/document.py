@@ -53,7 +53,7 @@ class Noise(Options):
 
 
 class Equation(Options):
-    """link(mean of target) = intercept + the store's level + the terms + the remainder."""
+    """link(mean of target) = intercept + terms + remainder + the store's level and slope."""
 
     target: Source
     """`units:NAME`, or `factor:NAME` for a mediator such as visitors."""
@@ -64,6 +64,8 @@ class Equation(Options):
     remainder: list[Term] = Field(default_factory=list)
     """Effects too faint for an edge. They are shrunk toward zero rather than set to it."""
     store_levels: dict[Name, Coefficient] = Field(default_factory=dict)
+    store_slopes: dict[Name, Coefficient] = Field(default_factory=dict)
+    """For a product, each store's further coefficient on the logarithm of its own price."""
     noise: Noise | None = None
     level_error: float = Field(0, ge=0, le=10)
     """The relative standard error of the general level of a forecast."""
@@ -190,6 +192,8 @@ class Document(Options):
             kind, _, name = equation.target.partition(":")
             if kind == "price" or name in CALENDAR or (kind == "units" and name not in names):
                 raise ValueError(f"{equation.target} is neither a product's units nor a mediator")
+            if equation.store_slopes and kind != "units":
+                raise ValueError(f"{equation.target} has no price, so it can have no store slopes")
             for term in equation.effects:
                 self._check_term(term, names, links)
         try:

@@ -86,7 +86,11 @@ def curves(response: Response, products: Sequence[str]) -> list[Curve]:
     for name in sorted(set(products) - place.keys()):
         raise InputError(f"The model has no listed product {name!r}.")
     at = [place[name] for name in products]
-    now, low, high = response.current_prices[at], response.lowest_seen[at], response.highest_seen[at]
+    now, low, high = (
+        response.current_prices[at],
+        response.lowest_seen[at],
+        response.highest_seen[at],
+    )
     ends = np.where(low > 0, low, 0.85 * now), np.where(high < np.inf, high, 1.15 * now)
     prices = np.linspace(*ends, CURVE_POINTS)
     change = price_shapes(prices) - price_shapes(now)
@@ -95,7 +99,10 @@ def curves(response: Response, products: Sequence[str]) -> list[Curve]:
     def units(response: Response) -> Floats:
         slopes = np.zeros((len(place), 3))
         slopes[response.units_of[own]] = response.coefficients[own]
-        base, effect = response.units(response.current_prices)[at], (change * slopes[at]).sum(axis=2)
+        base, effect = (
+            response.units(response.current_prices)[at],
+            (change * slopes[at]).sum(axis=2),
+        )
         linear = (base + effect).clip(min=0)
         return np.where(response.log_link[at], base * np.exp(effect.clip(max=50)), linear)
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from pricerung.demand.design import Column
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
-from pricerung.demand.panel import Panel, mean_of
+from pricerung.demand.panel import Panel
+from pricerung.demand.stores import add_store_effects
 from pricerung.demand.regression import Regression
 from pricerung.demand.response import Floats
 from pricerung.demand.scenario import Scenario, Values
@@ -17,6 +18,8 @@ CEILING = 10
 def write_down(fit: Regression, factors: list[Factor]) -> Document:
     """The equations and what is needed to evaluate them; not yet a whole document."""
     equations = [_equation(fit, k) for k in range(len(fit.targets))]
+    if len(fit.panel.stores) > 1:
+        add_store_effects(fit, equations)
     model = Document.model_construct(
         products=[], equations=equations, factors=factors, timeline=fit.panel.timeline
     )
@@ -63,7 +66,9 @@ def _equation(fit: Regression, k: int) -> Equation:
     levers = [j for j in used if columns[j].kind in ("cross", "bend", "mediator")]
     # Each row holds a coefficient, then its error.
     rows = {j: posterior.mean[k, j : j + 1] for j in used}
-    root = _root(posterior.covariance[k][np.ix_(levers, levers)])
+    root = _root(
+        posterior.covariance[k][np.ix_(levers, levers)] + np.diag(_left_out(fit, k)[levers])
+    )
     rows |= {j: np.r_[rows[j], error] for j, error in zip(levers, root, strict=True)}
     edges, scale = fit.edges[k].copy(), target.scale
     scales = {j: scale / columns[j].scale for j in used}
@@ -80,18 +85,25 @@ def _equation(fit: Regression, k: int) -> Equation:
         edges[j] = edges[price]
     terms = {j: _term(columns[j], rows[j] * scales[j]) for j in used}
     order = sorted(used, key=lambda j: (columns[j].source != columns[k].source, j not in levers))
-    seen = panel.store_sums(fit.seen[k] * 1.0) > 0
-    levels = (fit.levels[k] - mean_of(np.where(seen, fit.levels[k], np.nan))) * seen * scale
+
     return Equation(
         target=target.name,
         link=target.link,
         intercept=0,
         terms=[terms[j] for j in order if edges[j]],
         remainder=[terms[j] for j in order if not edges[j]],
-        store_levels=dict(zip(panel.stores, levels.tolist(), strict=True))
-        if len(levels) > 1
-        else {},
     )
+
+
+def _left_out(fit: Regression, k: int) -> Floats:
+    """The variance of the price effects that were dropped, shared among the remainder's.
+
+    A gain adds up many small effects, so its interval needs them all, wherever they stand.
+    """
+    count, variance = fit.products, fit.posterior.variance[k]
+    faint = np.zeros(len(variance), bool)
+    faint[:count] = fit.allowed[k, :count] & ~fit.edges[k, :count] & (np.arange(count) != k)
+    return faint * variance[:count][~fit.allowed[k, :count]].sum() / max(faint.sum(), 1)
 
 
 def _root(covariance: Floats) -> Floats:

@@ -18,6 +18,8 @@ FAINTEST_PRICE = 0.02
 MOST_FAINT_PRICES = 12
 # Other remainder terms are dropped if they move sales by less than this share of the noise.
 FAINTEST_FACTOR = 0.02
+# With fewer rows than this, one of many other prices always fits by chance.
+FEWEST_FOR_CROSS = 30
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ def estimate(
     # Prices that moved as one cannot be told apart, so each product answers to its own.
     forbidden = {(f"price:{a}", f"units:{b}") for g in tied for a in g for b in g if a != b}
     forbidden = forbidden - set(options.required) | set(options.forbidden)
+    short = (~np.isnan(panel.units)).sum(axis=1) < FEWEST_FOR_CROSS
+    forbidden |= {
+        (column.source, targets[k].name)
+        for k in np.flatnonzero(short)
+        for j, column in enumerate(shared[: len(short)])
+        if j != k
+    } - set(options.required)
     fit = Regression(panel, targets, shared, forbidden)
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
@@ -48,7 +57,7 @@ def estimate(
         if shocks:
             control_shocks(fit)
     graph = find_graph(fit, options)
-    for last in (False, False, True):
+    for _ in range(3):
         fit.turn_bends()
         fit.step(sweeps=1, efficient=True)
     _drop_faint_terms(fit)
@@ -67,7 +76,7 @@ def _drop_faint_terms(fit: Regression) -> None:
             faint[k, : len(moves)] = abs(mean[k, : len(moves)]) * moves < FAINTEST_FACTOR * noise[k]
     prices = abs(mean[:, :count]) * ~fit.edges[:, :count]
     rank = np.argsort(np.argsort(-prices, axis=1), axis=1)
-    faint[:, :count] = (prices < FAINTEST_PRICE) | (rank >= MOST_FAINT_PRICES)
+    faint[:, :count] = (rank > 0) & (prices < FAINTEST_PRICE) | (rank >= MOST_FAINT_PRICES)
     faint[np.arange(count), np.arange(count)] = False
     for k, j, price in fit.bends():
         faint[k, j] = not fit.edges[k, price]

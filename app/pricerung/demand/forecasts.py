@@ -186,8 +186,11 @@ def _moments(equation: Equation, product: Product, eta: Floats, prices: Floats) 
     noise = equation.noise
     variance = noise.constant + (noise.linear + noise.square * mean) * mean if noise else 0 * mean
     change = price_shapes(prices) - price_shapes(np.array(product.price))
-    own = [term for term in equation.terms if term.source == f"price:{product.product}"]
-    error = sum(np.linalg.norm(t.error) * abs(change[:, SHAPES.index(t.shape)]) for t in own)
+    own = [term for term in equation.effects if term.source == f"price:{product.product}"]
+    weights = np.zeros((len(SHAPES), max((len(term.error) for term in own), default=0)))
+    for term in own:
+        weights[SHAPES.index(term.shape), : len(term.error)] += term.error
+    error = np.linalg.norm(change @ weights, axis=1)
     return np.array([mean, variance, np.hypot(error * mean**log, equation.level_error * mean)])
 
 

@@ -80,7 +80,7 @@ def formula(equation: Equation) -> str:
     parts = [f"{left} = {equation.intercept:.4g}".replace("= -", "= −")]
     for term in equation.terms:
         name = _name(term.source) + (f"[t−{term.lag}]" if term.lag else "")
-        if term.level is None:
+        if term.level is None and term.coefficient:
             shaped = {"linear": name, "log": f"ln {name}", "inverse": f"/ {name}"}[term.shape]
             parts.append(
                 f"{'−' if term.coefficient < 0 else '+'} {abs(term.coefficient):.3g} {shaped}"

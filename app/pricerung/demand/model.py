@@ -65,8 +65,8 @@ class DemandModel(Document):
             records = records.to_dict("records")
         return forecast(self, ForecastRequest.parse({"records": records}).records)
 
-    def elasticities(self) -> Elasticities:
-        return elasticities(self, self.response())
+    def elasticities(self, horizon: HorizonLike = None) -> Elasticities:
+        return elasticities(self, self.response(horizon))
 
     def curve(self, product: str) -> Curve:
         return self.curves([product])[0]

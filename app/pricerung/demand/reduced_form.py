@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from pricerung.demand.document import Document
+from pricerung.demand.document import Document, Term
 from pricerung.demand.response import SHAPES, Floats, Indices
 from pricerung.errors import TooLarge
 
@@ -22,7 +22,8 @@ class ReducedForm:
     the terms that prices reach.
     """
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, slopes: dict[str, float] | None = None) -> None:
+        """`slopes` are further coefficients on a target's own log price, as a zone's stores have."""
         index = {product.product: i for i, product in enumerate(document.products)}
         rows: dict[str, dict[int, int]] = {}
         depth: dict[str, int] = {}
@@ -35,6 +36,9 @@ class ReducedForm:
         for equation in document.in_causal_order():
             own = rows[equation.target] = {}
             effects = equation.effects
+            if slopes and equation.target in slopes:
+                price = equation.target.replace("units:", "price:", 1)
+                effects.append(Term(source=price, shape="log", coefficient=slopes[equation.target]))
             level = 1 + max((depth.get(term.source, 0) for term in effects), default=0)
             depth[equation.target] = level
             for place, term in enumerate(effects):
@@ -71,7 +75,7 @@ class ReducedForm:
         )
         # False where the effect is no path of the graph, only the remainder.
         self.in_graph = np.isin(self._rows, list(linked))
-        self.uncertain = bool(errors)
+        self.products, self.uncertain = len(index), bool(errors)
 
     def coefficients(self, rng: np.random.Generator | None = None) -> Floats:
         """Each link's weights on p, ln p and 1/p; with `rng`, a draw from their sampling error."""

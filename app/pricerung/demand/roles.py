@@ -3,6 +3,8 @@
 Holding fixed a column that prices move hides part of their effect, so each is judged first.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pricerung.causal.learning import learn
@@ -11,13 +13,17 @@ from pricerung.demand.confounding import unexplained
 from pricerung.demand.design import Column, calendar_columns, factor_columns
 from pricerung.demand.document import DEAL_DEPTH, Factor
 from pricerung.demand.options import FitOptions
-from pricerung.demand.panel import Panel
+from pricerung.demand.panel import Panel, mean_of
 from pricerung.demand.response import Floats
-from pricerung.demand.structure import factor_variables, price_variable, search_options
+from pricerung.demand.structure import factor_variables, search_options
 from pricerung.demand.timeline import CALENDAR
 
 # The nats by which the data must prefer a factor downstream of prices or of sales.
 CLEAR_MARGIN = 6.0
+# One year seldom shows the order clearly, and to hold visitors fixed is the costlier mistake.
+FOOTFALL_MARGIN = -15.0
+# How much of a price's effect on a result of sales may go around sales.
+FOLLOWS, ROUGHLY_FOLLOWS = 0.01, 0.2
 MAX_FACTOR_COLUMNS = 100
 
 REASONS = {
@@ -128,6 +134,7 @@ def _judge_suspects(
     if not np.isnan(panel.costs).all():
         sums.append(left(panel.units * (panel.prices - panel.costs)))
     verdicts: dict[str, tuple[str, str | None]] = {}
+    strays: dict[str, float] = {}
     for name in suspects:
         series = panel.factors[name]
         values = left(series.values)
@@ -140,42 +147,53 @@ def _judge_suspects(
                 weights = np.linalg.lstsq(unexplained(units, prices).T, values)[0]
                 totals.append(weights @ units)
             tries = [[(values, total, prices)] for total in totals]
-        if any(_follows_sales(cases, rows - len(base), series.per_product) for cases in tries):
+        strays[name] = min(_stray(cases, rows - len(base), series.per_product) for cases in tries)
+        if strays[name] < ROUGHLY_FOLLOWS:
             verdicts[name] = "result", "result"
-    suspects = [n for n in suspects if n not in verdicts and not panel.factors[n].per_product]
+    # Visitors too pass for a rough sum of sales. Only the graph's score tells them apart.
+    suspects = [n for n in suspects if strays[n] > FOLLOWS and not panel.factors[n].per_product]
     for name in suspects:
-        others = [factor_columns(panel, n, "identity")[0] for n in suspects if n != name]
-        if _margin_after_prices(panel, name, known, others, options) > CLEAR_MARGIN:
+        others = [
+            factor_columns(panel, n, "identity")[0] for n in suspects if n not in (name, *verdicts)
+        ]
+        footfall = _is_like_footfall(panel, name, left, prices, units)
+        margin = _margin_after_prices(panel, name, known, others, options)
+        if margin > (FOOTFALL_MARGIN if footfall else CLEAR_MARGIN):
             verdicts[name] = "mediator", "mediator"
     return verdicts
 
 
-def _follows_sales(cases: list[tuple[Floats, Floats, Floats]], rows: int, own: bool) -> bool:
-    """Whether prices move the factor, and no longer do once sales are known.
+def _stray(cases: list[tuple[Floats, Floats, Floats]], rows: int, per_product: bool) -> float:
+    """The prices' effect on a factor once sales are known, over their effect through sales.
 
-    For a cause of sales it is the other way round: given sales, a low price speaks of few
-    visitors. A case is (the factor, a sum of sales, the prices), with outside factors taken out.
+    It is 0 for a result of sales and large for a cause: given sales, a low price speaks of few
+    visitors. It is infinite where prices do not clearly move the factor. A case is (the factor, a
+    sum of sales, the prices), with outside factors taken out.
     """
-    tie = margin = stray = passed = 0.0
     cases = [case for case in cases if case[0].any() and case[1].any()]
+    if cases and np.mean([_explained(*case[:2]) for case in cases]) > (
+        0.9 if per_product else 0.995
+    ):
+        return 0.0
+    margin = stray = chance = passed = 0.0
     for values, sales, prices in cases:
-        tie += _explained(values, sales) / len(cases)
-        count = len(prices)
+        count, size = len(prices), values @ values
         if rows < 3 * count + 5:
             continue
         values_left, sales_left = unexplained(np.array([values, sales]), prices)
         rate = values_left @ sales_left / max(sales_left @ sales_left, 1e-300)
-        rest = values - rate * sales, values_left - rate * sales_left
-        shares = [
-            _price_share(*pair, count, rows)
-            for pair in ((values, values_left), rest, (rate * sales, rate * sales_left))
-        ]
-        margin += np.sign(rate) * max(shares[0][0] - shares[1][0], 0)
-        stray += shares[1][1] / (values @ values)
-        passed += shares[2][1] / (values @ values)
-    return tie > (0.9 if own else 0.995) or (
-        margin > CLEAR_MARGIN * np.sqrt(len(cases)) and stray < 0.2 * passed
-    )
+        rest = values_left - rate * sales_left
+        alone = _price_share(values, values_left, count, rows)
+        given_sales = _price_share(values - rate * sales, rest, count, rows)
+        margin += np.sign(rate) * max(alone[0] - given_sales[0], 0)
+        stray += given_sales[1] / size
+        # The error of `rate` adds to what chance gives.
+        spread = np.sqrt(2 * count) + (sales @ sales) / max(sales_left @ sales_left, 1e-300)
+        chance += (spread * (rest @ rest) / rows / size) ** 2
+        passed += _price_share(rate * sales, rate * sales_left, count, rows)[1] / size
+    if margin <= CLEAR_MARGIN * np.sqrt(len(cases)) or passed <= 0 or stray > 0.5 * passed:
+        return np.inf
+    return (stray - 2 * np.sqrt(chance)) / passed
 
 
 def _price_share(whole: Floats, left: Floats, prices: int, rows: int) -> tuple[float, float]:
@@ -184,32 +202,49 @@ def _price_share(whole: Floats, left: Floats, prices: int, rows: int) -> tuple[f
     return rows / 2 * np.log(total / rest), total - rest * rows / (rows - prices)
 
 
+def _is_like_footfall(
+    panel: Panel, name: str, left: Callable[[Floats], Floats], prices: Floats, units: Floats
+) -> bool:
+    """Whether low prices go with more of it, and nearly all sales follow it about in proportion."""
+    series = panel.factors[name].values
+    values = left(series)
+    if np.nanmin(series) < 0 or len(values) < 3 * len(prices) + 5:
+        return False
+    surprise = unexplained(values, prices)
+    follows = units @ surprise / max(surprise @ surprise, 1e-300)
+    follows *= mean_of(series) / mean_of(panel.units).clip(min=1e-9)
+    ties = prices @ values / np.linalg.norm(prices, axis=1).clip(min=1e-9)
+    return bool(np.quantile(follows, 0.25) > 0.2 and np.median(follows) < 2 and (ties**3).sum() < 0)
+
+
 def _margin_after_prices(
     panel: Panel, name: str, known: list[Column], others: list[Column], options: FitOptions
 ) -> float:
-    """The nats by which the best graph with the factor after prices beats that with it before."""
+    """The nats by which the best graph with the factor after prices beats that with it before.
+
+    Each variable's own past is a root: weather that lingers is then seen to come first.
+    """
     search, source = search_options(options), f"factor:{name}"
+    size = len(panel.periods)  # stores share their prices and their weather
+
+    def past(name: str, values: Floats) -> Variable:
+        return Variable(f"earlier {name}", panel.earlier(values, 1), modelled=False)
+
     values = panel.within(panel.factors[name].values)
-    roots = factor_variables(panel, known + others)
-    logs = np.log(panel.prices / panel.prices.mean(axis=1, keepdims=True))
-    columns = {
-        f"price:{product}": Column("cross", f"price:{product}", row)
-        for product, row in zip(panel.products, logs, strict=True)
-    }
-    prices = [price_variable(panel, column, modelled=False) for column in columns.values()]
-    # Stores share their prices, and a factor that lingers repeats itself.
-    left = unexplained(values, [column for root in roots for column in root.columns.T])
-    lingers = np.clip(left[1:] @ left[:-1] / max(left @ left, 1e-300), 0, 0.9)
-    size = max(len(panel.periods) * (1 - lingers) / (1 + lingers), 4)
-    factor = Variable(source, values, tier=2)
-    parents = learn([*roots, *prices, factor], search, sample_size=size).parents[source]
-    movers = [name for name in parents if name in columns]
+    roots = [*factor_variables(panel, known + others), past(source, values)]
+    logs = dict(
+        zip((f"price:{p}" for p in panel.products), panel.within(np.log(panel.prices)), strict=True)
+    )
+    prices = [Variable(price, row, modelled=False) for price, row in logs.items()]
+    graph = learn([*roots, *prices, Variable(source, values, tier=2)], search, sample_size=size)
+    movers = [parent for parent in graph.parents[source] if parent in logs]
     if not movers:
-        return 0.0
+        return -np.inf
     # The two orders differ only in the equations of the factor and of the prices tied to it.
-    scores = []
-    for tier in (2, 0):
-        modelled = [Variable(n, panel.within(columns[n].values), tier=1) for n in movers]
-        variables = [*roots, *modelled, Variable(source, values, tier=tier)]
-        scores.append(learn(variables, search, sample_size=size).score)
-    return scores[1] - scores[0]
+    roots += [past(price, logs[price]) for price in movers]
+    prices = [Variable(price, logs[price], tier=2) for price in movers]
+    before, after = (
+        learn([*roots, *prices, Variable(source, values, tier=tier)], search, sample_size=size)
+        for tier in (1, 3)
+    )
+    return before.score - after.score

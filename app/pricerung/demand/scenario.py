@@ -41,6 +41,8 @@ class Scenario:
         for equation in equations:
             kind, _, name = equation.target.partition(":")
             eta = equation.intercept + self._by_store(equation.store_levels)
+            if equation.store_slopes:
+                eta += self._by_store(equation.store_slopes) * np.log(self.price(name))
             for term in equation.effects:
                 eta += term.coefficient * self._column(term, name if kind == "units" else None)
             self._etas[equation.target] = eta

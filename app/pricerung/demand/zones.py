@@ -97,12 +97,18 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
     equations = [by_target[f"units:{product.product}"] for product in products]
     log_link = np.array([equation.link == "log" for equation in equations])
     total, rows = np.empty(len(sold)), np.empty(len(sold))
+    slopes: dict[str, float] = {}
     with np.errstate(all="ignore"):
         etas = scenario.solve(model.in_causal_order())
         for k, i in enumerate(sold):
             eta = etas[equations[k].target].reshape(len(stores), -1)[list(shelves[i])]
             total[k] = np.logaddexp.reduce(eta, axis=None) if log_link[k] else eta.sum()
             rows[k] = 1 if log_link[k] else eta.size
+            if by_store := equations[k].store_slopes:
+                # Exact under the identity link, and to first order under the log link.
+                shares = np.exp(eta - total[k]).sum(axis=1) if log_link[k] else 1 / len(eta)
+                own = np.array([by_store.get(stores[place], 0) for place in shelves[i]])
+                slopes[equations[k].target] = float(np.nansum(shares * own))
     for k in np.flatnonzero(~(np.where(log_link, total, np.log1p(abs(total))) < MAX_LOG_UNITS)):
         raise InputError(
             f"The model gives {products[k].product!r} impossibly large sales at current prices.",
@@ -132,15 +138,14 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
         },
     )
     level_errors = np.array([equation.level_error for equation in equations])
-    return _with_links(bare, model, sold, rows, level_errors)
+    return _with_links(bare, ReducedForm(model, slopes), sold, rows, level_errors)
 
 
 def _with_links(
-    bare: Response, model: Document, sold: Indices, rows: Floats, level_errors: Floats
+    bare: Response, form: ReducedForm, sold: Indices, rows: Floats, level_errors: Floats
 ) -> Response:
     """Adds the price effects and their draws, leaving units at current prices as they are."""
-    form = ReducedForm(model)
-    place = np.full(len(model.products), -1)
+    place = np.full(form.products, -1)
     place[sold] = np.arange(len(sold))
     kept = (place[form.units_of] >= 0) & (place[form.price_of] >= 0)
     units_of, price_of = place[form.units_of[kept]], place[form.price_of[kept]]
