@@ -12,6 +12,7 @@ import numpy as np
 from pricerung.causal import losses
 from pricerung.causal.knowledge import FORBIDDEN, REQUIRED
 from pricerung.causal.problem import DETERMINED, TIE, Problem, inner, kernel
+from pricerung.errors import TooLarge
 
 FAMILY = np.dtype(
     [
@@ -27,7 +28,7 @@ FAMILY = np.dtype(
         ("simpler", "i8"),  # 0 until known; itself if nothing simpler is better
     ]
 )
-# The family given when the memo is full. Its score is too high for any search to choose it.
+# The family given when there is no room. Its score is too high for any search to choose it.
 FULL, HOPELESS = 0, 1e18
 FAMILIES, POOL, EFFORT = range(3)
 PARENT, WISHED = range(2)
@@ -58,7 +59,7 @@ def new_scorer(problem: Problem, megabytes: float) -> Scorer:
     listed = min(2 * len(terms), 60) + 4
     each = FAMILY.itemsize + 16 + 2 * mark_bytes + 6 * listed
     count = min(int(megabytes * 1e6 / each), 4000 * len(nodes), 2**31 // listed)
-    count = max(count, 8 * len(nodes))
+    count = max(count, 8 * len(nodes) + 1000)
     spans = np.bincount(terms["owner"], terms["end"] - terms["first"])
     required = int(((problem.rules == REQUIRED) @ spans).max())
     width = max(problem.max_width, required) + 2 * int(spans.max()) + 2
@@ -69,7 +70,7 @@ def new_scorer(problem: Problem, megabytes: float) -> Scorer:
         pool=np.zeros(count * listed, np.int16),
         gains=np.zeros(count * listed, np.float32),
         used=np.array([1, 1, 0]),
-        draft=np.zeros(width, np.int64),
+        draft=np.zeros(len(terms) + 1, np.int64),
         partial=np.zeros((width + 2, len(problem.gram))),
     )
     memo.families[FULL] = (0, HOPELESS, HOPELESS, 0, 0, 0, 0, 1, 1, FULL)
@@ -80,8 +81,10 @@ def crowded(memo: Memo) -> bool:
     return memo.used[FAMILIES] > 0.8 * len(memo.families) or memo.used[POOL] > 0.8 * len(memo.pool)
 
 
-def forget(memo: Memo) -> None:
-    """Empty the memo. Family numbers from before mean nothing afterwards."""
+def make_room(memo: Memo) -> None:
+    """Empty a crowded memo. Family numbers from before mean nothing afterwards."""
+    if not crowded(memo):
+        return
     memo.slots[:] = 0
     memo.marks[: memo.used[FAMILIES]] = 0
     memo.used[[FAMILIES, POOL]] = 1
@@ -99,8 +102,7 @@ def family_of(scorer: Scorer, node: int, terms: list[int]) -> int:
 
 def record_of(scorer: Scorer, node: int, terms: list[int]) -> np.void:
     """The family's record. Like `select`, this may empty the memo to make room."""
-    if crowded(scorer.memo):
-        forget(scorer.memo)
+    make_room(scorer.memo)
     return scorer.memo.families[family_of(scorer, node, terms)]
 
 
@@ -110,9 +112,11 @@ def score_of(scorer: Scorer, node: int, terms: list[int]) -> float:
 
 def select(scorer: Scorer, node: int, start: list[int], rank: np.ndarray) -> list[int]:
     """The terms that FoBa picks from `start`, among the nodes ranked before this one."""
-    if crowded(scorer.memo):
-        forget(scorer.memo)
-    return terms_of(scorer.memo, foba(scorer, family_of(scorer, node, start), rank))
+    make_room(scorer.memo)
+    family = foba(scorer, family_of(scorer, node, start), rank)
+    if family == FULL:
+        raise TooLarge("The search of this table does not fit in memory.", "Raise memory_limit.")
+    return terms_of(scorer.memo, family)
 
 
 @inner
@@ -167,7 +171,7 @@ def _score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
     about, data = s.problem.nodes[node], s.problem.data
     rough, gaussian, width = _rough_score(s, node, size)
     s.memo.used[EFFORT] += 200 + width**3
-    if not s.problem.mixed or about.weight == 0 or (about.lumpy and not about.levels):
+    if not s.problem.mixed or about.weight == 0 or about.gaussian:
         return rough, rough, losses.GAUSSIAN
     rows = data.shape[1]
     s.memo.used[EFFORT] += rows * (width + 2) * (1 + about.levels * (width + 2))
@@ -186,8 +190,12 @@ def _score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
 def look_up(s: Scorer, node: int, size: int) -> int:
     """The number of the drafted family, which is scored if it is new."""
     memo, key = s.memo, s.problem.nodes[node].key
+    width = s.problem.nodes[node].end_target - s.problem.nodes[node].first_target
     for i in range(size):
-        key ^= s.problem.terms[memo.draft[i]].key
+        term = s.problem.terms[memo.draft[i]]
+        key, width = key ^ term.key, width + term.end - term.first
+    if width >= len(s.work.columns):
+        return FULL
     slot = key & (len(memo.slots) - 1)
     while memo.slots[slot]:
         if memo.families[memo.slots[slot]].key == key:

@@ -86,14 +86,13 @@ def improve(scorer: Scorer, start: Parents, effort: int, seed: int, clock: Clock
         moved=np.zeros((size, 2), np.int64),
         counters=np.array([seed, 0, size, 0]),
     )
-    if families.crowded(memo):
-        families.forget(memo)
+    families.make_room(memo)
     _recall(scorer, found, walk.family)
     walk.best_family[:] = walk.family
     while clock.running() and not _walk(scorer, walk, effort, memo.used[EFFORT] + _SLICE):
         if families.crowded(memo):
             now, best = _read(scorer, order, walk.family), _read(scorer, order, walk.best_family)
-            families.forget(memo)
+            families.make_room(memo)
             _recall(scorer, now, walk.family)
             _recall(scorer, best, walk.best_family)
     scores = memo.families["score"]
@@ -164,7 +163,7 @@ def _slide(s: Scorer, walk: Walk, node: int, goal: int, patience: float) -> int:
 
 
 @inner
-def _move(s: Scorer, walk: Walk, node: int, goal: int, wake: bool) -> None:
+def _move(s: Scorer, walk: Walk, node: int, goal: int, wake: np.bool_) -> None:
     """Take the node to a place that `_slide` has priced, and queue the families that change."""
     place = walk.rank[node] // 2 - 1
     if place == goal:
@@ -259,6 +258,6 @@ def _walk(s: Scorer, walk: Walk, effort: int, pause_at: int) -> bool:
                 goal = walk.rank[parent] // 2 - 1
             else:
                 goal, node, parent = walk.rank[node] // 2 - 1, parent, node
-            _move(s, walk, node, _slide(s, walk, node, goal, np.inf), size > 0)
+            _move(s, walk, node, _slide(s, walk, node, goal, np.inf), np.bool_(True))
             node = parent
     return False

@@ -105,7 +105,7 @@ def gaussian_loss(gram: np.ndarray, work: Work, width: int, targets: int) -> flo
 
 
 @inner
-def _moment(residual: np.ndarray, change: np.ndarray, step: float, laplace: bool) -> float:
+def _moment(residual: np.ndarray, change: np.ndarray, step: float, laplace: np.bool_) -> float:
     """The mean of |r| or r⁴, after a step."""
     total = 0.0
     for r in range(len(residual)):
@@ -115,14 +115,16 @@ def _moment(residual: np.ndarray, change: np.ndarray, step: float, laplace: bool
 
 
 @inner
-def _moment_loss(moment: float, laplace: bool) -> float:
+def _moment_loss(moment: float, laplace: np.bool_) -> float:
     if laplace:
         return 1 + log(2 * max(moment, sqrt(DETERMINED)))
     return _QUARTIC_ENTROPY + 0.25 * log(max(moment, DETERMINED**2))
 
 
 @inner
-def _least_moment(data: np.ndarray, work: Work, width: int, moment: float, laplace: bool) -> float:
+def _least_moment(
+    data: np.ndarray, work: Work, width: int, moment: float, laplace: np.bool_
+) -> float:
     """Lower the residual's mean |r| or r⁴ from least squares to its minimum.
 
     Noise is independent of the parents, so the Hessian is near a multiple of their correlations,
@@ -172,12 +174,13 @@ def other_law_loss(data: np.ndarray, work: Work, width: int, gaussian: float) ->
     _solve(work.square, width, slopes)
     slopes[width] = 1.0
     _combine(data, work.columns, slopes, width + 1, residual)
-    best, moment, laplace = np.inf, 0.0, True
+    best, moment, laplace = np.inf, 0.0, np.bool_(True)
     for law in range(LAPLACE, QUARTIC + 1):
-        start = _moment(residual, residual, 0.0, law == LAPLACE)
-        loss = _moment_loss(start, law == LAPLACE)
+        is_laplace = np.bool_(law == LAPLACE)
+        start = _moment(residual, residual, 0.0, is_laplace)
+        loss = _moment_loss(start, is_laplace)
         if loss < best:
-            best, moment, laplace = loss, start, law == LAPLACE
+            best, moment, laplace = loss, start, is_laplace
     if best < gaussian + 0.01 + width / len(residual) and work.square[width, width] > 0:
         best = _moment_loss(_least_moment(data, work, width, moment, laplace), laplace)
     return best, LAPLACE if laplace else QUARTIC

@@ -34,6 +34,8 @@ lowest_bit: Any = trailing_zeros
 TIE = 1e-5
 # A standardised column with less residual variance than this is determined by the others.
 DETERMINED = 1e-11
+# Logistic fits take time in the cube of the levels, so more are scored as Gaussian dummies.
+_FITTED_LEVELS = 12
 
 NODE = np.dtype(
     [
@@ -47,7 +49,7 @@ NODE = np.dtype(
         ("weight", "f8"),  # multiplies the loss
         ("log_scale", "f8"),  # a row's loss in the target's own units, less that standardised
         ("key", "i8"),
-        ("lumpy", "i8"),  # whether many rows share the median
+        ("gaussian", "i8"),  # whether MIC, too, keeps to the Gaussian law
     ]
 )
 TERM = np.dtype([("owner", "i8"), ("first", "i8"), ("end", "i8"), ("key", "i8")])
@@ -99,11 +101,10 @@ def lay_out(
         )
 
     data = np.concatenate([*blocks, np.ones((1, rows))], out=np.empty((width + 1, rows)))
-    nodes["log_scale"] += standardise(data[:-1])[nodes["first_target"]]
-    # A median that sits on a lump of equal values, such as days with no sale, hides any effect.
-    targets = data[nodes["first_target"]]
-    middle = np.partition(targets, rows // 2)[:, rows // 2, None]
-    nodes["lumpy"] = (targets == middle).mean(axis=1) > 0.25
+    nodes["log_scale"] += _standardise(data[:-1])[nodes["first_target"]]
+    nodes["gaussian"] = np.where(
+        nodes["levels"], nodes["levels"] > _FITTED_LEVELS, _lumpy(data[nodes["first_target"]])
+    )
     nodes["weight"] = np.array([v.modelled for v in variables]) * sample_size / rows
     term_table = np.array(terms, TERM)
     keys = np.random.default_rng(0).integers(1, 2**63, len(nodes) + len(terms))
@@ -122,7 +123,7 @@ def lay_out(
     )
 
 
-def standardise(columns: np.ndarray) -> np.ndarray:
+def _standardise(columns: np.ndarray) -> np.ndarray:
     """Centre and scale each row in place, a constant one to zeros. Returns the log scales."""
     size = np.maximum(np.maximum(columns.max(axis=1), -columns.min(axis=1)), 1e-300)
     columns /= size[:, None]  # so that squares neither overflow nor vanish
@@ -148,6 +149,12 @@ def set_penalties(
         nodes["term_cost"] = np.log(candidates) * np.where(
             candidates > sample_size, 1.0, strictness
         )
+
+
+def _lumpy(targets: np.ndarray) -> np.ndarray:
+    """A median on a lump of equal values, such as days with no sale, would hide every effect."""
+    half = targets.shape[1] // 2
+    return (targets == np.partition(targets, half)[:, half, None]).mean(axis=1) > 0.25
 
 
 def _target(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pricerung.causal.knowledge import listed
 from pricerung.causal.options import SearchOptions
@@ -56,8 +57,9 @@ def _exact_sums(problem: Problem, kept: list[int]) -> list[list[int]]:
     first, end = problem.nodes["first_target"], problem.nodes["end_target"]
     columns = [column for i in kept for column in range(first[i], end[i])]
     owner = np.repeat(kept, (end - first)[kept])
-    gram = problem.gram[np.ix_(columns, columns)] + 1e-12 * np.eye(len(columns))
-    free = np.linalg.cholesky(gram).diagonal() ** 2 > _EXACT
+    gram = problem.gram[np.ix_(columns, columns)]
+    _, pivots, rank, _ = lapack.dpstrf(gram, tol=_EXACT)  # Cholesky with pivoting, counted from 1
+    free = np.isin(np.arange(len(columns)), pivots[:rank] - 1)
     if free.all():
         return []
     slopes = np.linalg.solve(gram[np.ix_(free, free)], gram[np.ix_(free, ~free)])

@@ -16,6 +16,7 @@ from pricerung.errors import InputError, NotEnoughEvidence, TooLarge
 
 MIN_ROWS = 10
 MAX_CELLS = 200_000_000
+_FEW_NUMBERS = 20  # text with more different numbers is not a set of labels
 _FEW_ROWS = 5  # a column that differs from its usual value in fewer rows tells nothing
 
 
@@ -92,7 +93,8 @@ def _as_frame(source: Any) -> pl.DataFrame:
         if isinstance(source, Mapping | list):
             return pl.DataFrame(source, strict=False, infer_schema_length=None)
     except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"The table cannot be read: {str(error).splitlines()[0]}.") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The table cannot be read: {cause}.") from None
     raise InputError(
         f"A {type(source).__name__} is not a table.",
         "Give a Polars or pandas frame, a 2-D array, or the path of a CSV or Parquet file.",
@@ -160,7 +162,7 @@ def _numbers_from_text(column: pl.Series) -> pl.Series:
     text = column.str.strip_chars().replace("", None)
     numbers = text.cast(pl.Float64, strict=False)
     stray = numbers.is_null() & text.is_not_null()
-    if stray.any() and numbers.n_unique() > MAX_LEVELS and stray.sum() < len(column) / 10:
+    if stray.any() and numbers.n_unique() > _FEW_NUMBERS and stray.sum() < len(column) / 10:
         row = int(stray.arg_true()[0]) + 1
         raise InputError(
             f"{column.name!r} holds numbers, but row {row} has {text[row - 1][:40]!r}.",
@@ -168,7 +170,7 @@ def _numbers_from_text(column: pl.Series) -> pl.Series:
             row=row,
             column=column.name,
         )
-    return text if stray.any() or numbers.n_unique() <= MAX_LEVELS else numbers
+    return text if stray.any() or numbers.n_unique() <= _FEW_NUMBERS else numbers
 
 
 def _complete_rows(columns: dict[str, np.ndarray], rows: int, table: Table) -> np.ndarray:
