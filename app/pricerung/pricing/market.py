@@ -149,6 +149,7 @@ class Market:
             direct=np.concatenate([direct, *directs[1:]]),
             least=np.array([0.0, *(total.threshold(shelf) for total in totals)]),
             tables=np.maximum(tables, FORBIDDEN),
+            doubt=np.ones(self.prices.shape),
             **self.demand,
         )
 

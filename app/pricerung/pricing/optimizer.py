@@ -22,7 +22,7 @@ from pricerung.pricing.shelf import Shelf, figure, name_some
 from pricerung.pricing.solver.clock import Clock
 from pricerung.pricing.solver.problem import Problem
 from pricerung.pricing.solver.search import Search
-from pricerung.pricing.solver.steps import solve
+from pricerung.pricing.solver.steps import SdpUse, solve
 from pricerung.pricing.uncertainty import cautious_prices, optimism, profit_and_revenue
 from pricerung.progress import Progress, silent
 
@@ -100,7 +100,7 @@ def _solve_zone(market: Market, options: OptimizeOptions, clock: Clock) -> _Solv
         assert problem is not None  # `start` is on it
         return problem
 
-    def search_for(problem: Problem, clock: Clock, sdp: str) -> Search:
+    def search_for(problem: Problem, clock: Clock, sdp: SdpUse) -> Search:
         search = Search(problem, start, baseline, clock)
         solve(search, sdp=sdp, seed=options.seed)
         return search

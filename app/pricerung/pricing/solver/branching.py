@@ -5,6 +5,7 @@ true optimum.
 """
 
 import heapq
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -16,24 +17,28 @@ from pricerung.pricing.solver.search import Search
 
 
 def branch(search: Search, most_nodes: float) -> None:
+    """Best bound first. `most_nodes` counts only once some prices keep the rules."""
     order = count()
-    queue = [(-search.bound, next(order), search.problem, search.prices, search.multipliers)]
+    root = replace(search.problem, doubt=np.ones(search.problem.valid.shape))
+    queue = [(-search.bound, next(order), root, search.multipliers)]
     while queue and -queue[0][0] > search.cutoff and not search.over():
-        if search.found and next(order) > most_nodes:
+        if search.found and most_nodes <= 0:
             break
-        above, _, problem, prices, multipliers = heapq.heappop(queue)
-        dual = _bound(search, problem, prices, multipliers)
-        prices = problem.prices_at(dual.rungs)
+        most_nodes -= 1
+        above, _, problem, multipliers = heapq.heappop(queue)
+        dual = _bound(search, problem, multipliers)
         search.offer(problem, dual.rungs)
         if problem.sizes.max() > 1 and (rest := search.pruned(problem, dual.bound - dual.losses)):
             for half in _halves(rest):
-                node = max(above, -dual.bound), next(order), half, prices, dual.multipliers
-                heapq.heappush(queue, node)
+                heapq.heappush(
+                    queue, (max(above, -dual.bound), next(order), half, dual.multipliers)
+                )
     search.prove(-queue[0][0] if queue else -np.inf)
 
 
-def _bound(search: Search, problem: Problem, prices: Floats, multipliers: Floats) -> Dual:
-    relaxation = Relaxation(problem, problem.nearest(prices), multipliers)
+def _bound(search: Search, problem: Problem, multipliers: Floats) -> Dual:
+    # The expansion's error grows with the square of the distance from its centre.
+    relaxation = Relaxation(problem, problem.sizes // 2, multipliers)
     relaxation.sweep()
     if len(multipliers) > 1:
         for share in (0.1, 0.03, 0.01):

@@ -6,7 +6,6 @@ from pricerung.demand.response import Floats, Indices
 from pricerung.pricing.solver.expansion import Expansion
 from pricerung.pricing.solver.problem import Problem, pick
 
-FEATURES = 2
 # A cone costs the cube of its size, so a large one is worth it only where most pairs are linked.
 SPARSE_CLUSTER = 4
 DENSE_CLUSTER = 50
@@ -22,7 +21,7 @@ def price_features(problem: Problem, centre: Indices) -> Floats:
     """
     ratio = problem.prices / pick(problem.prices, centre)[:, None]
     basis: list[Floats] = []
-    for rank, shape in enumerate((ratio - 1, np.log(ratio))[:FEATURES], start=1):
+    for rank, shape in enumerate((ratio - 1, np.log(ratio)), start=1):
         vector = shape * problem.valid * (problem.sizes > rank)[:, None]
         for earlier in basis:
             vector = vector - (vector * earlier).sum(axis=1, keepdims=True) * earlier

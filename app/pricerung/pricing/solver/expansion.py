@@ -34,7 +34,7 @@ class Expansion(NamedTuple):
 
 def expand_rows(problem: Problem, centre: Indices, *, single_moves: bool = False) -> Expansion:
     """Every row. With `single_moves`, `unary` is exact one move from the centre, and no bound."""
-    arrays = problem.layout, problem.sizes, problem.own, problem.effect
+    arrays = problem.layout, problem.sizes, problem.own, problem.effect, problem.doubt
     return Expansion(*_expand(*arrays, problem.weight, problem.direct, centre, single_moves))
 
 
@@ -44,7 +44,7 @@ def expand_lagrangian(problem: Problem, centre: Indices, multipliers: Floats) ->
     by_term = multipliers[layout.term_row]
     weight = _sum_by_product(problem.weight, by_term, layout.term_product, len(centre))
     direct = _sum_by_product(problem.direct, by_term, layout.term_product, len(centre))
-    arrays = layout, problem.sizes, problem.own, problem.effect
+    arrays = layout, problem.sizes, problem.own, problem.effect, problem.doubt
     return Expansion(*_expand(*arrays, weight, direct, centre, False))
 
 
@@ -97,6 +97,7 @@ def _expand(
     sizes: Indices,
     own: Floats,
     effect: Floats,
+    doubt: Floats,
     weight: Floats,
     direct: Floats,
     centre: Indices,
@@ -111,27 +112,31 @@ def _expand(
     for t in range(terms):
         m, entry = layout.term_product[t], layout.term_entry[t]
         curved = layout.log_link[m]
-        eta = total_reach = 0.0
+        eta = total_reach = total_rise = 0.0
         for c in range(layout.cross_start[t], layout.cross_start[t + 1]):
             link = layout.cross_link[c]
             j = layout.price_of[link]
             eta += effect[link, centre[j]]
+            rise = 0.0
             for k in range(sizes[j]):
                 right[c, k] = effect[link, k] - effect[link, centre[j]]
-                reach[c] = max(reach[c], abs(right[c, k]))
+                reach[c] = max(reach[c], abs(right[c, k]) * doubt[j, k])
+                rise = max(rise, right[c, k])
             total_reach += reach[c]
+            total_rise += rise
         for k in range(sizes[m]):
             units = np.exp(own[m, k] + eta) if curved else own[m, k] + eta
             unary[entry, k] += weight[t, k] * units + direct[t, k]
             left[t, k] = weight[t, k] * units if curved else weight[t, k]
         at_centre = left[t, centre[m]]
         between_sides = 0.0
+        ceiling = np.exp(total_rise)  # a link that gets this far bounds the whole sum alone
         for c in range(layout.cross_start[t], layout.cross_start[t + 1]):
             share = 1.0 if single_moves else reach[c] / total_reach
             widest = 0.0
             for k in range(sizes[layout.price_of[layout.cross_link[c]]]):
                 if curved and reach[c] > 0:
-                    above = share * np.expm1(right[c, k] / share)
+                    above = min(share * np.expm1(right[c, k] / share), ceiling)
                     widest = max(widest, above - right[c, k])
                     if at_centre >= 0 or single_moves:
                         right[c, k] = above

@@ -5,7 +5,7 @@ moves each edge's table into the beliefs of its two ends until no positive part 
 Σ max beliefs is a bound after every sweep, converged or not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,14 @@ class Dual:
     @property
     def rungs(self) -> Indices:
         return self.losses.argmin(axis=1)
+
+
+def focused(problem: Problem, dual: Dual) -> Problem:
+    """The problem with its doubt moved halfway to the rungs that lose least."""
+    losses = np.where(problem.valid, dual.losses, 0.0)
+    typical = losses.sum() / max((problem.sizes - 1).sum(), 1) or 1.0
+    wanted = (1 + 50 * losses / typical) ** -0.5
+    return replace(problem, doubt=np.sqrt(problem.doubt * wanted))
 
 
 class Edges(NamedTuple):

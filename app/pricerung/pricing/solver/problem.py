@@ -34,6 +34,8 @@ class Problem:
     direct: Floats
     least: Floats  # by row; 0 for row 0
     tables: Floats  # [pair, rung of the first end, rung of the second]
+    # In (0, 1]: how much each rung is in contention. It steers bounds and never makes one wrong.
+    doubt: Floats
 
     @cached_property
     def valid(self) -> Flags:
@@ -111,6 +113,7 @@ class Problem:
             sizes=sizes,
             prices=take(self.prices, rungs),
             own=take(self.own, rungs),
+            doubt=take(self.doubt, rungs),
             effect=take(self.effect, rungs[layout.price_of]),
             weight=take(self.weight, rungs[layout.term_product]),
             direct=take(self.direct, rungs[layout.term_product]),

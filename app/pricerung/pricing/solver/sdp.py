@@ -32,7 +32,7 @@ from pricerung.pricing.solver.messages import Dual, Edges, Relaxation
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 ACCURACY = 1e-3
-ITERATIONS = 400
+ITERATIONS = 300
 
 
 @dataclass(frozen=True)

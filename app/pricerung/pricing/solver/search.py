@@ -58,6 +58,11 @@ class Search:
         return self.value > -np.inf
 
     @property
+    def choices(self) -> int:
+        """The rungs in play, less one a product."""
+        return int((self.problem.sizes - 1).sum())
+
+    @property
     def gain(self) -> float:
         if not self.found:
             return 0.0
@@ -121,15 +126,11 @@ class Search:
         self.dropped = max(self.dropped, float(bounds[hopeless].max()))
         return problem.restricted(~hopeless)
 
-    def prune(self, bounds: Floats) -> float:
-        """Prune the rungs in play. Returns the share of the choices that went."""
-        before = (self.problem.sizes - 1).sum()
+    def prune(self, bounds: Floats) -> None:
+        """Prune the rungs in play."""
         problem = self.pruned(self.problem, bounds)
-        if problem is None:
-            self.prove(-np.inf)
-            return 1.0
-        self.problem = problem
-        if problem.sizes.max() == 1:
+        self.problem = problem or self.problem
+        if problem and not self.choices:
             self.offer(problem, problem.sizes - 1)
+        if not problem or not self.choices:
             self.prove(-np.inf)
-        return float(1 - (problem.sizes - 1).sum() / max(before, 1))

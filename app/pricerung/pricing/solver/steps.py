@@ -1,61 +1,83 @@
 """The solving steps, and the order in which they run."""
 
+from typing import Literal
+
 import numpy as np
 
 from pricerung.pricing.solver.branching import branch
-from pricerung.pricing.solver.messages import Dual, Relaxation
+from pricerung.pricing.solver.messages import Dual, Relaxation, focused
 from pricerung.pricing.solver.milp import pair_counts, solve_milp
 from pricerung.pricing.solver.problem import Problem, take
 from pricerung.pricing.solver.sdp import MomentSdp
 from pricerung.pricing.solver.search import Search
 
+SdpUse = Literal["auto", "always", "never"]
+
 SDP_ALWAYS_PRODUCTS = 200
+# Under the log link, the expansion's own error leaves about this gap whatever solves it.
+LOG_LINK_GAP = 0.005
+# Branching runs to the end on this many undecided products, and briefly on a few times as many.
 BRANCH_PRODUCTS = 16
 # Past this many pair variables HiGHS does not finish its first linear program in seconds.
 MILP_PAIRS = 40_000
-CORE_RUNGS = 60
+CORE_RUNGS = (25, 80)
+FEW_NODES = 300
 
 
-def solve(search: Search, *, sdp: str, seed: int = 0) -> None:
-    """`sdp` is "always", "auto" or "never"."""
+def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
     if search.value >= search.enough:
         return
     with search.step("message_passing"):
         pass_messages(search)
-    always = sdp == "always" or (sdp == "auto" and len(search.root.sizes) <= SDP_ALWAYS_PRODUCTS)
-    if always:
-        with search.step("sdp"):
-            relax_sdp(search, search.root, seed)
+    if sdp == "always" or (sdp == "auto" and len(search.root.sizes) <= SDP_ALWAYS_PRODUCTS):
+        _tighten_by_sdp(search, search.root, seed)
+        _finish(search)
+        return
     _finish(search)
-    if sdp == "auto" and not always and not search.over():
+    wide = search.problem.quadratic or search.bound - search.value > LOG_LINK_GAP * search.gain
+    if sdp == "auto" and wide and not search.over():
+        _tighten_by_sdp(search, search.problem, seed)
+
+
+def _tighten_by_sdp(search: Search, problem: Problem, seed: int) -> None:
+    """Where the SDP has the best bound and drops rungs, it is tighter again on those left."""
+    while True:
+        before = search.choices
         with search.step("sdp"):
-            relax_sdp(search, search.problem, seed)
+            relax_sdp(search, problem, seed)
+        if search.over() or search.bound_from != "sdp" or search.choices > 0.9 * before:
+            return
+        problem = search.problem
 
 
 def _finish(search: Search) -> None:
-    small = np.count_nonzero(search.problem.sizes > 1) <= BRANCH_PRODUCTS
-    curved = not search.problem.quadratic
-    if not search.over() and not (small and curved):
+    def undecided() -> int:
+        return int(np.count_nonzero(search.problem.sizes > 1))
+
+    if not search.over() and (search.problem.quadratic or undecided() > BRANCH_PRODUCTS):
         with search.step("highs"):
             close_with_highs(search)
-    if not search.over() and curved and (small or not search.found):
+    worth_it = undecided() <= 4 * BRANCH_PRODUCTS or not search.found
+    if not search.over() and not search.problem.quadratic and worth_it:
         with search.step("branching"):
-            branch(search, np.inf if small else 0)
+            branch(search, np.inf if undecided() <= BRANCH_PRODUCTS else FEW_NODES)
 
 
 def pass_messages(search: Search) -> None:
-    """Bound, round, polish and prune, for as long as that drops rungs or finds better prices."""
+    """Bound, round, polish and prune, for as long as that drops rungs or narrows the gap."""
     for turn in range(12):
-        problem, before = search.problem, search.value
+        problem, choices, gap = search.problem, search.choices, search.bound - search.value
         dual = _anneal(search, 0.3 if turn == 0 else 0.03)
         search.multipliers = dual.multipliers
         search.prove(dual.bound)
         search.polish(problem, dual.multipliers, [dual.rungs, problem.nearest(search.prices)])
         if search.over():
-            break
-        dropped = search.prune(dual.bound - dual.losses)
-        if search.over() or (dropped < 0.1 and not search.value > before + search.allowance):
-            break
+            return
+        search.problem = focused(problem, dual)
+        search.prune(dual.bound - dual.losses)
+        narrower = search.bound - search.value < 0.9 * gap
+        if search.over() or not (narrower or search.choices < 0.9 * choices):
+            return
 
 
 def _anneal(search: Search, heat: float) -> Dual:
@@ -69,7 +91,7 @@ def _anneal(search: Search, heat: float) -> Dual:
             relaxation.balance(temperature)
             relaxation.sweep()
     if not search.clock.out():
-        relaxation.settle(30, 1e-6 * abs(relaxation.best.bound - search.baseline))
+        relaxation.settle(30, 3e-6 * abs(relaxation.best.bound - search.baseline))
     return relaxation.best
 
 
@@ -77,9 +99,9 @@ def relax_sdp(search: Search, problem: Problem, seed: int) -> None:
     """Solve the SDP of the root or of the rungs in play; take its bound and its roundings."""
     sdp = MomentSdp(problem, problem.nearest(search.prices), search.multipliers)
     moments = sdp.solve(search.clock.share(0.7))
-    dual = sdp.certify(moments, 1e-6 * search.gain)
-    count = 1 if search.closed else max(2, 800 // len(problem.sizes))
-    roundings = sdp.roundings(moments, min(count, 20), np.random.default_rng(seed))
+    dual = sdp.certify(moments, 3e-6 * search.gain)
+    count = 1 if search.closed else int(np.clip(400 // len(problem.sizes), 2, 10))
+    roundings = sdp.roundings(moments, count, np.random.default_rng(seed))
     search.polish(problem, dual.multipliers, roundings)
     search.prove(dual.bound)
     if not search.closed:
@@ -88,12 +110,30 @@ def relax_sdp(search: Search, problem: Problem, seed: int) -> None:
 
 
 def close_with_highs(search: Search) -> None:
+    """Search the likeliest rungs first: better prices prune more, and often close the gap."""
+    for size in CORE_RUNGS:
+        problem = search.problem
+        if search.choices <= 1.5 * size or not search.found or search.bound_from == "sdp":
+            break
+        dual = _anneal(search, 0.01)
+        search.prove(dual.bound)
+        keep = dual.losses <= np.sort(dual.losses[problem.valid])[len(problem.sizes) + size]
+        keep[np.arange(len(keep)), problem.nearest(search.prices)] = True
+        if core := problem.restricted(keep):
+            _run_highs(search, core, FEW_NODES)
+        search.prune(dual.bound - dual.losses)
+        if search.over():
+            return
     problem = search.problem
-    if pair_counts(problem).sum() > MILP_PAIRS and search.found:
-        return
-    centre = problem.nearest(search.prices)
-    best = max(search.value, search.floor)
-    rungs, bound = solve_milp(problem, centre, best, search.allowance, search.clock, 1_000_000)
+    most_pairs = MILP_PAIRS if problem.quadratic else MILP_PAIRS // 20
+    if not search.found or pair_counts(problem).sum() <= most_pairs:
+        search.prove(_run_highs(search, problem, 10**9 if problem.quadratic else FEW_NODES))
+
+
+def _run_highs(search: Search, problem: Problem, nodes: int) -> float:
+    centre, best = problem.nearest(search.prices), max(search.value, search.floor)
+    rungs, bound = solve_milp(problem, centre, best, search.allowance, search.clock, nodes)
     if rungs is not None:
-        search.polish(problem, search.multipliers, [rungs])
-    search.prove(bound)
+        start = search.problem.nearest(problem.prices_at(rungs))
+        search.polish(search.problem, search.multipliers, [start])
+    return bound
