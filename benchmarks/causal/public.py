@@ -22,7 +22,9 @@ def sachs(folder):
 def sachs_mixed(folder):
     """All nine experiments, with their flags. Only the edges between proteins are judged."""
     _, truth = next(sachs(folder))
-    yield pl.read_csv(folder / "sachs/mixed.tsv", separator="\t").to_numpy().astype(float), truth
+    table = pl.read_csv(folder / "sachs/mixed.tsv", separator="\t")
+    # Three flags are a full one-hot block, on which FLOP fails.
+    yield table.drop("b2camp").to_numpy().astype(float), truth
 
 
 def network(path, rows=1000, count=3):

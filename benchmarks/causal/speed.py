@@ -31,19 +31,21 @@ def mixed():
 
 def gaussian():
     _against(flop(50), "FLOP's", {20: 10, 60: 10, 170: 5})
+    print("with search='local'")
+    _against(flop(50), "FLOP's", {20: 10}, search="local")
 
 
 def boss():
     _against(methods.boss, "BOSS's", {60: 3, 170: 1})
 
 
-def _against(peer, name, counts):
+def _against(peer, name, counts, **options):
     row("variables", "score: better/equal/worse", "mean", "skeleton F1", name, "seconds", name)
     for variables, count in counts.items():
         results = []
         for seed in range(SEED, SEED + count):
             data, truth = sample(seed, variables, 4, 1000)
-            found, seconds = timed(ours(score="bic"), data)
+            found, seconds = timed(ours(score="bic", **options), data)
             theirs, their_seconds = timed(peer, data)
             lead = bic(data, some_dag(found)) - bic(data, some_dag(theirs))
             f1 = skeleton_f1(found, truth), skeleton_f1(theirs, truth)

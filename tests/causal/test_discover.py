@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_limits
 
 from benchmarks.causal.networks import arrow_f1, frame, matrix, sample
 from pricerung import InputError, NotEnoughEvidence, discover
@@ -229,9 +230,13 @@ def test_ties_give_one_graph_for_every_seed(rng):
             assert graph.edges == graph.undirected == [("a", "b")]
 
 
-def test_one_seed_gives_one_graph():
+def test_one_seed_gives_one_graph_on_any_number_of_threads():
     data, _ = sample(0, 40, 6, 100, "laplace", binary=0.3)
-    assert discover(data, seed=5) == discover(data, seed=5)
+    graphs = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            graphs.append(discover(data, seed=5))
+    assert (graphs[0].edges, graphs[0].undirected) == (graphs[1].edges, graphs[1].undirected)
 
 
 # Limits, progress and output

@@ -174,7 +174,8 @@ def other_law_loss(data: np.ndarray, work: Work, width: int, gaussian: float) ->
     _solve(work.square, width, slopes)
     slopes[width] = 1.0
     _combine(data, work.columns, slopes, width + 1, residual)
-    best, moment, laplace = np.inf, 0.0, np.bool_(True)
+    best, moment = np.inf, 0.0
+    laplace: np.bool_ = np.bool_(True)
     for law in range(LAPLACE, QUARTIC + 1):
         is_laplace = np.bool_(law == LAPLACE)
         start = _moment(residual, residual, 0.0, is_laplace)

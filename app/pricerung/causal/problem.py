@@ -27,7 +27,8 @@ _FLAGS: dict[str, Any] = {
 }
 kernel: Callable[[Callable], Any] = njit(**_FLAGS)
 # For kernels that only other kernels call: the wrapper for Python is most of the compile time.
-inner: Callable[[Callable], Any] = njit(**dict(_FLAGS, no_cpython_wrapper=True))
+_INNER_FLAGS: dict[str, Any] = {**_FLAGS, "no_cpython_wrapper": True}
+inner: Callable[[Callable], Any] = njit(**_INNER_FLAGS)
 lowest_bit: Any = trailing_zeros
 
 # Scores closer than this are tied, so that rounding never picks the graph.

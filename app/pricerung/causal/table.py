@@ -15,7 +15,7 @@ from pricerung.causal.variables import Variable
 from pricerung.errors import InputError, NotEnoughEvidence, TooLarge
 
 MIN_ROWS = 10
-MAX_CELLS = 200_000_000
+MAX_CELLS = 50_000_000
 _FEW_NUMBERS = 20  # text with more different numbers is not a set of labels
 _FEW_ROWS = 5  # a column that differs from its usual value in fewer rows tells nothing
 
@@ -43,7 +43,7 @@ def prepare(source: Any, options: DiscoverOptions) -> Table:
     }:
         raise InputError(f"{listed(sorted(twice))} cannot be in two tiers.", "Keep each in one.")
     table = Table([name for name in frame.columns if name not in options.ignore])
-    _check_size(frame.height, len(table.names))
+    _check_size(frame.height, len(table.names), len(table.names))
 
     columns, labelled = {}, set(options.categorical)
     for name in table.names:
@@ -58,12 +58,15 @@ def prepare(source: Any, options: DiscoverOptions) -> Table:
         else:
             columns[name] = values
     complete = _complete_rows(columns, frame.height, table)
+    width = 0
     for name, values in columns.items():
         variable = _variable(name, values[complete], name in labelled, tier.get(name))
         if isinstance(variable, str):
             table.left_out[name] = variable
         else:
             table.variables.append(variable)
+            width += variable.columns[0].size
+            _check_size(table.rows, len(table.variables), width)
     if not table.variables:
         reasons = "; ".join(f"{name!r} {why}" for name, why in list(table.left_out.items())[:20])
         raise NotEnoughEvidence(f"No column can be used: {reasons}.", "Give columns that vary.")
@@ -125,11 +128,11 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     return pl.Series(name, values, pl.String if labels else None, strict=False)
 
 
-def _check_size(rows: int, columns: int) -> None:
-    if columns > MAX_VARIABLES or rows * columns > MAX_CELLS:
+def _check_size(rows: int, columns: int, width: int) -> None:
+    if columns > MAX_VARIABLES or rows * width > MAX_CELLS:
         raise TooLarge(
             f"The table has {rows:,} rows and {columns:,} columns; the limits are "
-            f"{MAX_VARIABLES:,} columns and {MAX_CELLS:,} cells.",
+            f"{MAX_VARIABLES:,} columns and {MAX_CELLS:,} cells, where each label is a column.",
             "Leave out some columns or sample the rows.",
         )
     if rows < MIN_ROWS or not columns:
