@@ -92,13 +92,14 @@ def _print_prices(price_list: PriceList) -> None:
     lines, unit = price_list.prices, price_list.currency_unit
     zoned = len({line.zone for line in lines}) > 1
     shown = sorted(lines, key=lambda line: -abs(line.gain))[:MOST_ROWS]
+    largest = wording.largest_gain(price_list)
     rows = [
         (
             line.product + (f" ({line.zone})" if zoned else ""),
             wording.price(line.current_price, unit),
             wording.price(line.price, unit),
             wording.percent(line.change, plus=True) if line.change else "",
-            wording.amount(line.gain, plus=True) if line.change else "",
+            wording.amount(line.gain, plus=True, beside=largest) if line.change else "",
             line.reason,
         )
         for line in shown

@@ -12,10 +12,11 @@ MOST_CURVES = 200
 def report_page(title: str, model: DemandModel, price_list: PriceList) -> str:
     by_gain = sorted(price_list.prices, key=lambda line: -abs(line.gain))
     products = list(dict.fromkeys(line.product for line in by_gain))[:MOST_CURVES]
+    period = model.timeline.period if model.timeline else None
     return render(
         "report.html",
         title=title,
         model=model,
         view=views.model_view(model) | {"curves": model.curves(products)},
-        prices=views.price_list_view(price_list, model, can_override=False),
+        prices=views.price_list_view(price_list, period, can_override=False),
     )

@@ -1,7 +1,6 @@
 """The console's pages. They read through the service's operations, and write through /v1."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -9,26 +8,26 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
-from pydantic import TypeAdapter
 
-from pricerung.console import tables, views
+from pricerung.console import forms, tables, views
 from pricerung.console.rendering import PLOTLY, STATIC, render
-from pricerung.demand.model import DemandModel
 from pricerung.errors import PricerungError
-from pricerung.pricing.options import OptimizeOptions
-from pricerung.pricing.rules import Rule
-from pricerung.sales.options import Columns
 from pricerung.service.datasets import operations as datasets
+from pricerung.service.datasets.schemas import Dataset
 from pricerung.service.models import operations as models
+from pricerung.service.models.schemas import Model
 from pricerung.service.optimizations import operations as optimizations
 from pricerung.service.optimizations.outcome import outcome
 from pricerung.service.problems import Conflict, Problem
 from pricerung.service.schedules import operations as schedules
 
 RECENT = 6
-MANY_COLUMNS = ("promo", "void", "factors", "ignore")
+_LISTINGS: dict[str, Callable] = {
+    "optimizations": optimizations.listing,
+    "models": models.listing,
+    "datasets": datasets.listing,
+}
 _PLOTLY_URL = f"/static/plotly-{version('plotly')}.js"
-_RULE_SCHEMA = TypeAdapter(Rule).json_schema()
 _HEADERS = {
     # Scripts come only from our own files, so markup in a name could not run even if it got in.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -37,7 +36,7 @@ _HEADERS = {
 }
 
 
-def _page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+def _page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     frame = {"caller": request.state.caller, "path": request.url.path, "plotly_url": _PLOTLY_URL}
     return HTMLResponse(render(template, **frame, **context), status, _HEADERS)
 
@@ -90,13 +89,6 @@ def home_page(request: Request) -> HTMLResponse:
     return _page(request, "home.html", lists=lists, schedules=schedules.listing(None, RECENT))
 
 
-_LISTINGS: dict[str, Callable] = {
-    "optimizations": optimizations.listing,
-    "models": models.listing,
-    "datasets": datasets.listing,
-}
-
-
 @router.get("/datasets")
 @router.get("/models")
 @router.get("/optimizations")
@@ -115,8 +107,7 @@ def dataset_page(request: Request, id: str) -> HTMLResponse:
         dataset=dataset,
         evidence=tables.evidence(dataset),
         models=models.listing(None, RECENT, id).items,
-        roles=list(Columns.model_fields),
-        many_roles=MANY_COLUMNS,
+        roles=forms.COLUMN_ROLES,
     )
 
 
@@ -139,7 +130,7 @@ def model_page(request: Request, id: str) -> HTMLResponse:
         dataset=dataset,
         model=model,
         view=views.model_view(model) | {"curves": [], "curve_url": f"/v1/models/{job.id}/curve"},
-        editor=_editor(model, {}),
+        editor=forms.options_editor({}, model),
         price_lists=optimizations.listing(None, RECENT, id).items,
     )
 
@@ -147,29 +138,28 @@ def model_page(request: Request, id: str) -> HTMLResponse:
 @router.get("/optimizations/{id}")
 def price_list_page(request: Request, id: str) -> HTMLResponse:
     job = optimizations.read(id)
-    model = models.load(job.model_id)
-    context = {
-        "job": job,
-        "dataset_id": models.read(job.model_id).dataset_id,
-        "editor": _editor(model, _chosen(job.options)),
-    }
+    fitted = models.read(job.model_id)
+    dataset = _dataset_of(fitted)
+    editor = forms.options_editor(job.options, dataset or models.load(fitted.id))
+    context = {"job": job, "dataset_id": fitted.dataset_id, "editor": editor}
     if job.status != "ready":
         return _page(request, "optimization_job.html", **context)
     can_override = not job.decision and "write" in request.state.caller.scopes
-    actual = None
-    with suppress(Conflict):  # There is none until an approved list's horizon has sales.
-        actual = outcome(id) if job.decision else None
-    others = [other for other in optimizations.listing().items if other.summary and other.id != id]
     return _page(
         request,
         "optimization.html",
         **context,
-        prices=views.price_list_view(job, model, can_override),
-        others=others,
+        prices=views.price_list_view(job, dataset.period if dataset else None, can_override),
+        others=[
+            other for other in optimizations.listing().items if other.summary and other.id != id
+        ],
         review=job.schedule_id and _review(job.schedule_id, id),
-        outcome=actual,
-        outcome_table=actual and tables.outcome(actual.lines, job.currency_unit),
     )
+
+
+def _dataset_of(model: Model) -> Dataset | None:
+    """Its report names the products and stores, and is far quicker to read than a large model."""
+    return datasets.read(model.dataset_id, model.dataset_version) if model.dataset_id else None
 
 
 def _review(schedule_id: str, id: str) -> str | None:
@@ -185,15 +175,26 @@ def comparison_page(request: Request, id: str, other: str = "") -> HTMLResponse:
     return _page(request, "comparison.html", jobs=jobs, table=tables.comparison(first, second))
 
 
+@router.get("/optimizations/{id}/outcome")
+def outcome_page(request: Request, id: str) -> HTMLResponse:
+    job = optimizations.read(id)
+    try:
+        actual = outcome(id)
+    except Conflict as error:
+        return _page(request, "outcome.html", job=job, outcome=None, why_not=error.cause)
+    table = tables.outcome(actual.lines, job.currency_unit)
+    return _page(request, "outcome.html", job=job, outcome=actual, table=table)
+
+
 @router.get("/schedules")
 def schedules_page(request: Request, like: str = "", cursor: str = "") -> HTMLResponse:
     """`like` is a price list whose dataset and options a new schedule starts from."""
-    editor, dataset_id, fit_options = _editor(None, {}), None, None
+    editor, dataset_id, fit_options = forms.options_editor({}, None), None, None
     if like:
         earlier = optimizations.read(like)
         fitted = models.read(earlier.model_id)
         dataset_id, fit_options = fitted.dataset_id, fitted.options
-        editor = _editor(models.load(fitted.id), _chosen(_repeatable(earlier.options)))
+        editor = forms.options_editor(forms.repeatable(earlier.options), _dataset_of(fitted))
     page = schedules.listing(cursor if cursor.isprintable() else None, 20)
     choices = {dataset.id: dataset.name for dataset in datasets.listing().items}
     for id in {schedule.dataset_id for schedule in page.items} | {dataset_id}:
@@ -209,28 +210,3 @@ def schedules_page(request: Request, like: str = "", cursor: str = "") -> HTMLRe
         fit_options=fit_options,
         editor=editor,
     )
-
-
-def _repeatable(options: dict[str, Any]) -> dict[str, Any]:
-    """A list's options without those that were true only on its day."""
-    dated = {"current_prices": {}, "horizon": {"periods": options["horizon"]["periods"]}}
-    return options | dated
-
-
-def _chosen(options: dict[str, Any]) -> dict[str, Any]:
-    """Stored options without their defaults. The objective stays, as the form has its own."""
-    chosen = OptimizeOptions.parse(options).model_dump(mode="json", exclude_defaults=True)
-    return chosen | {"objective": options["objective"]}
-
-
-def _editor(model: DemandModel | None, options: dict[str, Any]) -> dict[str, Any]:
-    """What `static/rules.js` builds the form of rules from."""
-    products = [product for product in model.products if product.listed] if model else []
-    has_costs = model is None or any(product.cost is not None for product in products)
-    return {
-        "options": {"objective": "profit" if has_costs else "revenue"} | options,
-        "rule_schema": _RULE_SCHEMA,
-        "products": [product.product for product in products],
-        "categories": sorted({product.category for product in products if product.category}),
-        "stores": model.stores if model else [],
-    }

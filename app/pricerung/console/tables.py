@@ -14,12 +14,16 @@ def _text(text: str | None) -> Cell:
     return {"text": text or ""}
 
 
-def _amount(value: float | None, plus: bool = False) -> Cell:
-    return {"text": wording.amount(value, plus), "value": value}
+def _amount(value: float | None, plus: bool = False, beside: float = 0) -> Cell:
+    return {"text": wording.amount(value, plus, beside), "value": value}
 
 
 def _price(value: float | None, unit: float) -> Cell:
     return {"text": wording.price(value, unit), "value": value}
+
+
+def _cost(value: float | None, unit: float) -> Cell:
+    return {"text": wording.cost(value, unit), "value": value}
 
 
 def _change(share: float | None) -> Cell:
@@ -69,7 +73,7 @@ def price_filters(price_list: PriceList) -> list[tuple[str, list[tuple[str, str]
 
 
 def prices(price_list: PriceList, can_override: bool) -> Table:
-    unit = price_list.currency_unit
+    unit, largest = price_list.currency_unit, wording.largest_gain(price_list)
 
     def cells(line: PriceLine) -> dict[str, Cell]:
         margin = None if line.cost is None else 1 - line.cost / line.price
@@ -81,7 +85,7 @@ def prices(price_list: PriceList, can_override: bool) -> Table:
             "New": _price(line.price, unit),
             "Change": _change(line.change),
             "Margin": {"text": wording.percent(margin), "value": margin},
-            "Gain": _amount(line.gain if line.change else None, plus=True),
+            "Gain": _amount(line.gain if line.change else None, plus=True, beside=largest),
             "Reason": _text(line.reason),
             "": {"text": "Override", "opens": "override", "values": values},
         }
@@ -122,7 +126,7 @@ def evidence(report: QualityReport) -> Table:
             "Product": _text(product.product),
             "Name": _text(product.name),
             "Price": _price(product.current_price, unit),
-            "Cost": _price(product.cost, unit),
+            "Cost": _cost(product.cost, unit),
             "Regular prices seen": {"text": " – ".join(seen), "value": product.lowest_seen},
             "Price changes": _amount(product.price_changes),
             "Units": _amount(product.units),
@@ -141,7 +145,7 @@ def outcome(lines: list[Any], unit: float) -> Table:
             "Product": _text(line.product),
             "Zone": _text(line.zone),
             "Approved": _price(line.price, unit),
-            "Charged": _price(line.price_charged and round(line.price_charged / unit) * unit, unit),
+            "Charged": _cost(line.price_charged, unit),
             "Units expected": _amount(line.expected_units),
             "Units sold": _amount(line.actual_units),
         }

@@ -8,7 +8,8 @@ from pricerung.console import tables, wording
 from pricerung.demand.document import Product
 from pricerung.demand.elasticities import Elasticity
 from pricerung.demand.model import DemandModel
-from pricerung.pricing.price_list import Forecast, PriceList
+from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
+from pricerung.pricing.shelf import name_some
 from pricerung.sales.history import Sales
 
 _MOST_BARS = 8
@@ -40,11 +41,16 @@ def model_view(model: DemandModel) -> dict[str, Any]:
             "formulas": [formulas[node] for node in [target, *upstream.get(target, [])]],
         }
 
+    # Rivals mostly share a category, so this order keeps the graph's lines short.
+    products = sorted(model.products, key=lambda product: product.category or "")
+    place = {product.product: number for number, product in enumerate(products)}
+    period = wording.period(model.timeline.period if model.timeline else None)
     return {
-        "products": [describe(product) for product in model.products if product.listed],
+        "horizon": wording.count(len(model.horizon_dates()), period),
+        "products": [describe(product) for product in products if product.listed],
         "nodes": [
             {**dict(n), "label": n.name if n.kind in ("price", "units") else wording.factor(n.name)}
-            for n in graph.nodes
+            for n in sorted(graph.nodes, key=lambda node: place.get(node.name, len(place)))
         ],
         "edges": [
             {**dict(edge), "strength": round(strength.get((edge.source, edge.target), 0), 2)}
@@ -70,24 +76,25 @@ def _interval(item: Elasticity) -> str:
 def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
     facts = [f"Price {wording.price(product.price, unit)}"]
     if product.cost is not None:
-        facts.append(f"cost {wording.price(round(product.cost, 2), unit)}")
+        facts.append(f"cost {wording.cost(product.cost, unit)}")
     interval = f" ({_interval(own)})" if own.low < own.high else ""
     return " · ".join([*facts, f"own elasticity {wording.signed(own.elasticity, 2)}{interval}"])
 
 
 def price_list_view(
-    price_list: PriceList, model: DemandModel, can_override: bool
+    price_list: PriceList, period: str | None, can_override: bool
 ) -> dict[str, Any]:
     lines, forecast = price_list.prices, wording.aim(price_list)
     return {
         "list": price_list,
         "forecast": forecast,
-        "horizon": wording.horizon(price_list, model.timeline and model.timeline.period),
+        "horizon": wording.horizon(price_list, period),
         "scale": _interval_scale(forecast),
         "rises": sum(line.change > 0 for line in lines),
         "zoned": len({line.zone for line in lines}) > 1,
         "filters": tables.price_filters(price_list),
         "gains": _gains(price_list),
+        "rules": _rules(price_list),
         "table": tables.prices(price_list, can_override),
     }
 
@@ -100,6 +107,14 @@ def _interval_scale(forecast: Forecast) -> dict[str, float] | None:
     marks = {"zero": 0, "low": low, "expected": forecast.uplift, "high": high}
     least, most = min(marks.values()), max(marks.values())
     return {name: round(2 + 90 * (x - least) / (most - least), 1) for name, x in marks.items()}
+
+
+def _rules(price_list: PriceList) -> list[tuple[RuleOutcome, str]]:
+    """Each outcome once, with the zones in which it holds. Broken rules lead."""
+    alike: dict[tuple, list[RuleOutcome]] = {}
+    for outcome in sorted(price_list.rules, key=lambda outcome: outcome.status != "broken"):
+        alike.setdefault((outcome.rule, outcome.status, outcome.detail), []).append(outcome)
+    return [(group[0], name_some(each.zone for each in group)) for group in alike.values()]
 
 
 def _gains(price_list: PriceList) -> list[tuple[str, float]]:

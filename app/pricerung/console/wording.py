@@ -27,11 +27,17 @@ def price(value: float | None, currency_unit: float) -> str:
     return f"{value:,.{max(decimals(currency_unit), decimals(round(value, 6)))}f}"
 
 
-def amount(value: float | None, plus: bool = False) -> str:
-    """A total, with no more digits than a forecast deserves."""
+def cost(value: float | None, currency_unit: float) -> str:
+    """A cost or a mean price, whose digits can run on."""
+    return price(value and round(value, max(2, decimals(currency_unit))), currency_unit)
+
+
+def amount(value: float | None, plus: bool = False, beside: float = 0) -> str:
+    """A total, with no needless digits. `beside` is the largest in its column."""
     if value is None:
         return MISSING
-    return signed(value, 0 if abs(value) >= 100 or value == int(value) else 2, plus)
+    whole = max(abs(value), beside) >= 100 or (not beside and value == int(value))
+    return signed(value, 0 if whole else 2, plus)
 
 
 def percent(share: float | None, plus: bool = False) -> str:
@@ -80,6 +86,10 @@ def aim(price_list: PriceList) -> Forecast:
     return profit if profit and price_list.objective == "profit" else price_list.revenue
 
 
+def largest_gain(price_list: PriceList) -> float:
+    return max((abs(line.gain) for line in price_list.prices), default=0)
+
+
 def growth(forecast: Forecast) -> float | None:
     return forecast.uplift / forecast.current if forecast.current > 0 else None
 
@@ -87,12 +97,12 @@ def growth(forecast: Forecast) -> float | None:
 def proof(price_list: PriceList) -> str:
     certificate = price_list.certificate
     slack = certificate.upper_bound - certificate.objective
-    rivals = "On the fitted model, no allowed prices that keep the rules"
+    rivals = "Proven on the fitted model: no price list within your limits and rules"
     if price_list.broken_hard_rules:
         return "These prices break a hard rule, so the proof does not speak of them."
     if certificate.gap < 1e-6:
-        return f"{rivals} earn more {price_list.objective} than these."
+        return f"{rivals} earns more {price_list.objective}."
     whole = "gain" if certificate.objective > certificate.current else "total"
     share = percent(certificate.gap) if certificate.gap >= 0.001 else "under 0.1%"
     beyond = amount(max(slack, 0.01))
-    return f"{rivals} can beat these by more than {beyond}, which is {share} of the {whole}."
+    return f"{rivals} can beat this one by more than {beyond}, which is {share} of the {whole}."

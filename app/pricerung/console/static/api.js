@@ -9,8 +9,16 @@ const collectors = [];
 const READERS = {
   json: JSON.parse,
   percent: (text) => Number(`${text}e-2`),
-  words: (text) => text.split(",").map((word) => word.trim()).filter(Boolean),
-  numbers: (text) => text.split(/[\s;]+|,\s+/).filter(Boolean).map((n) => Number(n.replace(",", "."))),
+  words: (text) =>
+    text
+      .split(",")
+      .map((word) => word.trim())
+      .filter(Boolean),
+  numbers: (text) =>
+    text
+      .split(/[\s;]+|,\s+/)
+      .filter(Boolean)
+      .map((n) => Number(n.replace(",", "."))),
 };
 
 /** Undefined for an input that is left empty, so that the API's default holds. */
@@ -25,7 +33,8 @@ function setPath(object, path, value) {
   const [key, ...rest] = path.split(".");
   if (!rest.length) object[key] = value;
   else {
-    if (typeof object[key] !== "object" || !object[key]) object[key] = /^\d+$/.test(rest[0]) ? [] : {};
+    if (typeof object[key] !== "object" || !object[key])
+      object[key] = /^\d+$/.test(rest[0]) ? [] : {};
     setPath(object[key], rest.join("."), value);
   }
 }
@@ -85,7 +94,10 @@ async function submit(event) {
 }
 
 async function watchJob(node) {
-  const job = await call(node.dataset.poll).catch((error) => ({ status: "queued", step: error.message }));
+  const job = await call(node.dataset.poll).catch((error) => ({
+    status: "queued",
+    step: error.message,
+  }));
   const running = ["queued", "running"].includes(job.status);
   // A reload would throw away what the user is in the middle of.
   const busy = find("dialog[open], [aria-busy=true], [data-upload] details[open]");
@@ -112,6 +124,10 @@ document.addEventListener("click", openOrClose);
 window.addEventListener("pageshow", (event) => event.persisted && location.reload());
 findAll("[data-poll]").forEach(watchJob);
 find("dialog[data-opened]")?.showModal();
-for (const input of findAll("[data-local-zone]")) input.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+for (const input of findAll("[data-local-zone]"))
+  input.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 for (const time of findAll("time"))
-  time.textContent = new Date(time.dateTime).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  time.textContent = new Date(time.dateTime).toLocaleString("en-GB", {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });

@@ -4,20 +4,28 @@
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 /** plotly reads a little HTML in labels, and names come from users. */
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const plain = (text) =>
+  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 let plotlyLoading;
 function loadPlotly() {
   plotlyLoading ??= new Promise((loaded) => {
     if (window.Plotly) loaded();
-    else document.head.append(html("script", { src: document.body.dataset.plotly, onload: loaded }));
+    else
+      document.head.append(html("script", { src: document.body.dataset.plotly, onload: loaded }));
   });
   return plotlyLoading;
 }
 
 function axis(title, more = {}) {
   const lines = { gridcolor: "#eef0ec", linecolor: colour("line"), zeroline: false };
-  return { title: { text: title, standoff: 10 }, automargin: true, ...lines, ...more };
+  return {
+    title: { text: title, standoff: 10 },
+    automargin: true,
+    separatethousands: true,
+    ...lines,
+    ...more,
+  };
 }
 
 async function plot(node, traces, layout) {
@@ -31,7 +39,12 @@ async function plot(node, traces, layout) {
     hovermode: "x unified",
     hoverlabel: { bgcolor: "#fff", bordercolor: colour("line"), font: { color: colour("ink") } },
   };
-  await Plotly.react(node, traces, { ...usual, ...layout }, { displayModeBar: false, responsive: true });
+  await Plotly.react(
+    node,
+    traces,
+    { ...usual, ...layout },
+    { displayModeBar: false, responsive: true },
+  );
 }
 
 function line(name, x, y, style = {}) {
@@ -62,9 +75,23 @@ const CHARTS = {
   history(node, series) {
     const dates = series.date;
     const traces = [
-      line("Regular price", dates, series.regular_price, { color: colour("ink"), width: 1.6, shape: "hv" }),
-      line("Shelf price", dates, series.price, { color: colour("plum"), width: 1.2, shape: "hv", dash: "dot" }),
-      { ...line("Units", dates, series.units, { width: 1 }), yaxis: "y2", fill: "tozeroy", fillcolor: "#0d6b5322" },
+      line("Regular price", dates, series.regular_price, {
+        color: colour("ink"),
+        width: 1.6,
+        shape: "hvh",
+      }),
+      line("Shelf price", dates, series.price, {
+        color: colour("plum"),
+        width: 1.2,
+        shape: "hvh",
+        dash: "dot",
+      }),
+      {
+        ...line("Units", dates, series.units, { width: 1 }),
+        yaxis: "y2",
+        fill: "tozeroy",
+        fillcolor: "#0d6b5322",
+      },
     ];
     return plot(node, traces, {
       showlegend: true,
@@ -76,4 +103,5 @@ const CHARTS = {
   },
 };
 
-for (const node of findAll("[data-chart]")) CHARTS[node.dataset.chart](find(".chart", node), dataOf(node));
+for (const node of findAll("[data-chart]"))
+  CHARTS[node.dataset.chart](find(".chart", node), dataOf(node));

@@ -2,24 +2,35 @@
 "use strict";
 
 function setUpUpload(form) {
-  const [input, zone, status] = [find("[name=file]", form), find(".drop", form), find("[role=status]", form)];
+  const [input, zone, status] = [
+    find("[name=file]", form),
+    find(".drop", form),
+    find("[role=status]", form),
+  ];
   const details = find("details", form);
   input.addEventListener("dragenter", () => zone.classList.add("over"));
-  for (const end of ["dragleave", "drop"]) input.addEventListener(end, () => zone.classList.remove("over"));
+  for (const end of ["dragleave", "drop"])
+    input.addEventListener(end, () => zone.classList.remove("over"));
   input.addEventListener("change", () => {
     status.textContent = input.files[0]?.name ?? "Drop a sales file here, or choose one";
     if (input.files.length && !details.open) form.requestSubmit();
   });
   form.addEventListener("submit", () => (status.textContent = `Reading ${input.files[0].name}…`));
   // The file stays chosen, so that it can be sent again once its columns are named.
-  form.addEventListener("refused", () => ([status.textContent, details.open] = [input.files[0].name, true]));
+  form.addEventListener(
+    "refused",
+    () => ([status.textContent, details.open] = [input.files[0].name, true]),
+  );
 }
 
 function collectColumns(form, body) {
   for (const select of findAll("[data-column]", form)) {
     const [columns, role, header] = [(body.columns ??= {}), select.value, select.dataset.column];
     if ("many" in select.selectedOptions[0].dataset) (columns[role] ??= []).push(header);
-    else if (role in columns) throw new Error(`Only one column can be the ${role}. Give ${header} or the other one another role.`);
+    else if (role in columns)
+      throw new Error(
+        `Only one column can be the ${role}. Give ${header} or the other one another role.`,
+      );
     else columns[role] = header;
   }
 }

@@ -6,9 +6,14 @@ const MOST_PRODUCTS = 16; // that the graph and the heat map can show and stay r
 /** The edges into a product's sales and out of its price, and those by way of a mediator. */
 function edgesAround(model, product) {
   const [price, units] = [`price:${product}`, `units:${product}`];
-  const near = model.edges.filter((e) => e.target === units || e.source === price || e.source === units);
+  const near = model.edges.filter(
+    (e) => e.target === units || e.source === price || e.source === units,
+  );
   const factors = new Set(near.map((edge) => edge.source).filter((id) => id.startsWith("factor:")));
-  const around = [...near, ...model.edges.filter((e) => factors.has(e.target) && e.source !== price)];
+  const around = [
+    ...near,
+    ...model.edges.filter((e) => factors.has(e.target) && e.source !== price),
+  ];
   const isLink = (edge) => !edge.source.startsWith("factor:");
   const links = around.filter(isLink).sort((a, b) => b.strength - a.strength);
   return {
@@ -18,8 +23,14 @@ function edgesAround(model, product) {
 }
 
 function showGraph(model, product, whole, choose) {
-  const { edges, leftOut } = whole ? { edges: model.edges, leftOut: 0 } : edgesAround(model, product);
-  const ids = new Set([`price:${product}`, `units:${product}`, ...edges.flatMap((e) => [e.source, e.target])]);
+  const { edges, leftOut } = whole
+    ? { edges: model.edges, leftOut: 0 }
+    : edgesAround(model, product);
+  const ids = new Set([
+    `price:${product}`,
+    `units:${product}`,
+    ...edges.flatMap((e) => [e.source, e.target]),
+  ]);
   const nodes = model.nodes.filter((node) => ids.has(node.id) || (whole && node.kind !== "result"));
   drawGraph(find(".graph"), nodes, edges, product, choose);
   find("#left-out").textContent = leftOut > 0 ? `${leftOut} weaker links are not drawn.` : "";
@@ -31,7 +42,10 @@ function neighbourhood(model, product) {
   if (names.length <= MOST_PRODUCTS) return names;
   const pairs = model.elasticities.filter((e) => e.product === product || e.price_of === product);
   pairs.sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-  return [...new Set([product, ...pairs.flatMap((e) => [e.product, e.price_of])])].slice(0, MOST_PRODUCTS);
+  return [...new Set([product, ...pairs.flatMap((e) => [e.product, e.price_of])])].slice(
+    0,
+    MOST_PRODUCTS,
+  );
 }
 
 function showHeatMap(model, product) {
@@ -47,14 +61,36 @@ function showHeatMap(model, product) {
     hovertext[row][column] =
       `1% on the price of ${plain(e.price_of)}<br>moves sales of ${plain(e.product)} by ${e.text}%<br>90% interval: ${e.interval}`;
   }
-  const labels = names.map((name) => (name === product ? `<b>${plain(shorten(name, 24))}</b>` : plain(shorten(name, 24))));
+  const labels = names.map((name) =>
+    name === product ? `<b>${plain(shorten(name, 24))}</b>` : plain(shorten(name, 24)),
+  );
   const ticks = { tickvals: [...at.values()], ticktext: labels, showgrid: false, fixedrange: true };
   const gaps = { xgap: 3, ygap: 3, type: "heatmap", showscale: false };
-  const blanks = { ...gaps, z: names.map(() => names.map(() => 0)), hoverinfo: "skip", colorscale: [[0, "#f5f6f2"], [1, "#f5f6f2"]] };
+  const blanks = {
+    ...gaps,
+    z: names.map(() => names.map(() => 0)),
+    hoverinfo: "skip",
+    colorscale: [
+      [0, "#f5f6f2"],
+      [1, "#f5f6f2"],
+    ],
+  };
   const cells = {
-    ...gaps, z, hovertext, zmin: -1.8, zmax: 1.8, hoverinfo: "text", hoverongaps: false,
-    text: text.map((row) => row.map((cell) => cell ?? "")), texttemplate: "%{text}", textfont: { size: 11 },
-    colorscale: [[0, colour("negative")], [0.5, "#fff"], [1, colour("positive")]],
+    ...gaps,
+    z,
+    hovertext,
+    zmin: -1.8,
+    zmax: 1.8,
+    hoverinfo: "text",
+    hoverongaps: false,
+    text: text.map((row) => row.map((cell) => cell ?? "")),
+    texttemplate: "%{text}",
+    textfont: { size: 11, color: colour("ink") },
+    colorscale: [
+      [0, "#6f9fe6"],
+      [0.5, "#fff"],
+      [1, "#ec8076"],
+    ],
   };
   find("#heat-map").style.height = `${170 + 30 * names.length}px`;
   return plot(find("#heat-map"), [blanks, cells], {
@@ -66,33 +102,63 @@ function showHeatMap(model, product) {
 }
 
 function showCurve(node, curve, field, title) {
-  const [prices, column] = [curve.points.map((p) => p.price), (name) => curve.points.map((p) => p[name])];
+  const [prices, column] = [
+    curve.points.map((p) => p.price),
+    (name) => curve.points.map((p) => p[name]),
+  ];
   node.parentElement.hidden = curve.points[0][field] === null;
   if (node.parentElement.hidden) return;
   const high = line("High", prices, column(`${field}_high`), { width: 0 });
-  const low = { ...line("Low", prices, column(`${field}_low`), { width: 0 }), fill: "tonexty", fillcolor: "#0d6b5322" };
+  const low = {
+    ...line("Low", prices, column(`${field}_low`), { width: 0 }),
+    fill: "tonexty",
+    fillcolor: "#0d6b5322",
+  };
   const now = { x0: curve.current_price, x1: curve.current_price, y0: 0, y1: 1, yref: "paper" };
   plot(node, [high, low, line(title, prices, column(field), { width: 2.5 })], {
     margin: { l: 10, r: 24, t: 22, b: 10 },
-    xaxis: axis("Price", { hoverformat: ",.2f" }),
+    xaxis: axis("Price", { hoverformat: ",.2f", tickformat: prices[0] < 100 ? ".2f" : "," }),
     yaxis: axis(title),
     shapes: [{ type: "line", ...now, line: { color: colour("soft"), width: 1, dash: "dot" } }],
-    annotations: [{ x: curve.current_price, y: 1, yref: "paper", yanchor: "bottom", text: "now", showarrow: false }],
+    annotations: [
+      {
+        x: curve.current_price,
+        y: 1,
+        yref: "paper",
+        yanchor: "bottom",
+        text: "now",
+        showarrow: false,
+      },
+    ],
   });
 }
+
+/** A line may break between terms, but not inside one. */
+const formula = (text) =>
+  html(
+    "p",
+    { class: "formula" },
+    text.split(/ (?=[+−] )/).map((term) => html("span", {}, `${term} `)),
+  );
 
 /** The report carries its curves; the console asks for each as it is needed. */
 async function curveOf(model, product) {
   const known = model.curves.find((curve) => curve.product === product);
   if (known || !model.curve_url) return known;
-  const reply = await fetch(`${model.curve_url}?${new URLSearchParams({ product })}`).catch(() => null);
+  const reply = await fetch(`${model.curve_url}?${new URLSearchParams({ product })}`).catch(
+    () => null,
+  );
   return reply?.ok ? reply.json() : undefined;
 }
 
 function setUpModel(root) {
   const model = dataOf(root);
   const [chooser, whole] = [find("#product"), find("#whole-graph")];
-  fill(chooser, {}, model.products.map((p) => html("option", { value: p.name }, shorten(p.name, 60))));
+  fill(
+    chooser,
+    {},
+    model.products.map((p) => html("option", { value: p.name }, shorten(p.name, 60))),
+  );
   whole.checked = model.products.length <= MOST_PRODUCTS;
   whole.parentElement.hidden = model.products.length > 60;
 
@@ -103,7 +169,7 @@ function setUpModel(root) {
     find("#product-facts").textContent = product.facts;
     find("#product-note").textContent = product.note;
     find("#product-note").hidden = !product.note;
-    find("#formulas").replaceChildren(...product.formulas.map((text) => html("p", { class: "formula" }, text)));
+    find("#formulas").replaceChildren(...product.formulas.map(formula));
     showGraph(model, name, whole.checked, choose);
     showHeatMap(model, name);
     const curve = await curveOf(model, name);
@@ -114,7 +180,9 @@ function setUpModel(root) {
     showCurve(find("#profit-curve"), curve, "profit", "Profit");
   }
 
-  for (const control of [chooser, whole]) control.addEventListener("change", () => choose(chooser.value));
+  for (const control of [chooser, whole])
+    control.addEventListener("change", () => choose(chooser.value));
+  window.addEventListener("resize", () => showGraph(model, chooser.value, whole.checked, choose));
   choose(model.products[0].name);
 }
 

@@ -4,19 +4,36 @@
 
 const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 const SUGGESTIONS = { product: "products", other: "products", category: "categories" };
-const isEmpty = (value) => value == null || (typeof value === "object" && !Object.keys(value).length);
+const isEmpty = (value) =>
+  value == null || (typeof value === "object" && !Object.keys(value).length);
 
 /** Picks names from a list. With a `valueType` each name gets a value, and it reads as an object. */
 function picker(label, hint, list, chosen, valueType) {
   const chips = new Map();
   const box = html("div", { class: "row" });
-  const search = html("input", { list, "aria-label": label, placeholder: "Type a name, then Enter" });
+  const search = html("input", {
+    list,
+    "aria-label": label,
+    placeholder: "Type a name, then Enter",
+  });
 
   function add(name, value) {
     if (chips.has(name)) return;
-    const input = valueType && html("input", { type: valueType, step: "any", required: "", value, "aria-label": `${label}: ${name}` });
+    const input =
+      valueType &&
+      html("input", {
+        type: valueType,
+        step: "any",
+        required: "",
+        value,
+        "aria-label": `${label}: ${name}`,
+      });
     const remove = () => (chips.delete(name), chip.remove(), search.focus());
-    const button = html("button", { type: "button", class: "small quiet", "aria-label": `Remove ${name}`, onclick: remove }, "×");
+    const button = html(
+      "button",
+      { type: "button", class: "small quiet", "aria-label": `Remove ${name}`, onclick: remove },
+      "×",
+    );
     const chip = html("span", { class: "chip" }, name, input, button);
     chips.set(name, input);
     box.append(chip);
@@ -27,15 +44,26 @@ function picker(label, hint, list, chosen, valueType) {
     search.value = "";
   }
   search.addEventListener("change", take);
-  search.addEventListener("keydown", (event) => event.key === "Enter" && (event.preventDefault(), take()));
+  search.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && (event.preventDefault(), take()),
+  );
   box.append(search);
-  for (const [name, value] of valueType ? Object.entries(chosen ?? {}) : (chosen ?? []).map((n) => [n])) add(name, value);
+  for (const [name, value] of valueType
+    ? Object.entries(chosen ?? {})
+    : (chosen ?? []).map((n) => [n]))
+    add(name, value);
 
   function read() {
     if (!chips.size) return undefined;
-    return valueType ? Object.fromEntries([...chips].map(([name, input]) => [name, valueOf(input)])) : [...chips.keys()];
+    return valueType
+      ? Object.fromEntries([...chips].map(([name, input]) => [name, valueOf(input)]))
+      : [...chips.keys()];
   }
-  return { node: html("div", { class: "field wide" }, label, box, html("span", { class: "hint" }, hint)), read };
+  return {
+    node: html("div", { class: "field wide" }, label, box, html("span", { class: "hint" }, hint)),
+    read,
+  };
 }
 
 function fieldEditor(name, schema, required, value) {
@@ -44,23 +72,66 @@ function fieldEditor(name, schema, required, value) {
   if (kind.items?.$ref) return { read: () => value }; // too deep for a form, and kept as it is
   if (kind.type === "array" || kind.type === "object")
     return picker(inWords(name), hint, "products", value, kind.type === "object" ? "number" : null);
-  const number = kind.type !== "string" && { type: "number", step: kind.type === "integer" ? 1 : "any" };
+  const number = kind.type !== "string" && {
+    type: "number",
+    step: kind.type === "integer" ? 1 : "any",
+  };
   const input = html("input", { ...number, value, required, list: SUGGESTIONS[name] });
-  return { node: html("label", {}, inWords(name), input, html("span", { class: "hint" }, hint)), read: () => valueOf(input) };
+  return {
+    node: html("label", {}, inWords(name), input, html("span", { class: "hint" }, hint)),
+    read: () => valueOf(input),
+  };
 }
 
 function ruleEditor(schema, rule) {
   const names = Object.keys(schema.properties).filter((name) => name !== "type");
-  const editors = new Map(names.map((name) => [name, fieldEditor(name, schema.properties[name], schema.required.includes(name), rule[name])]));
+  const editors = new Map(
+    names.map((name) => [
+      name,
+      fieldEditor(name, schema.properties[name], schema.required.includes(name), rule[name]),
+    ]),
+  );
   // What every rule has is folded away. So is the scope, where the rule has fields that it needs.
-  const scope = schema.required.length > 1 && !rule.products && !rule.category ? ["products", "category"] : [];
+  const scope =
+    schema.required.length > 1 && !rule.products && !rule.category ? ["products", "category"] : [];
   const isRare = (name) => ["name", "priority", ...scope].includes(name);
-  const fields = (rare) => html("div", { class: "fields" }, names.filter((name) => isRare(name) === rare).map((name) => editors.get(name).node));
-  const remove = html("button", { type: "button", class: "small quiet", onclick: () => node.remove() }, "Remove");
-  const title = html("div", {}, html("h3", {}, inWords(rule.type)), html("p", { class: "hint" }, schema.description?.replaceAll("`", "")));
-  const more = html("details", { open: Boolean(rule.name || rule.priority) }, html("summary", {}, "More"), fields(true));
-  const node = html("fieldset", { class: "stack", "aria-label": inWords(rule.type) }, html("div", { class: "spread" }, title, remove), fields(false), more);
-  return { node, read: () => ({ type: rule.type, ...Object.fromEntries([...editors].map(([name, e]) => [name, e.read()])) }) };
+  const fields = (rare) =>
+    html(
+      "div",
+      { class: "fields" },
+      names.filter((name) => isRare(name) === rare).map((name) => editors.get(name).node),
+    );
+  const remove = html(
+    "button",
+    { type: "button", class: "small quiet", onclick: () => node.remove() },
+    "Remove",
+  );
+  const title = html(
+    "div",
+    {},
+    html("h3", {}, inWords(rule.type)),
+    html("p", { class: "hint" }, schema.description?.replaceAll("`", "")),
+  );
+  const more = html(
+    "details",
+    { open: Boolean(rule.name || rule.priority) },
+    html("summary", {}, "More"),
+    fields(true),
+  );
+  const node = html(
+    "fieldset",
+    { class: "stack", "aria-label": inWords(rule.type) },
+    html("div", { class: "spread" }, title, remove),
+    fields(false),
+    more,
+  );
+  return {
+    node,
+    read: () => ({
+      type: rule.type,
+      ...Object.fromEntries([...editors].map(([name, e]) => [name, e.read()])),
+    }),
+  };
 }
 
 function rulesEditor(root, { $defs: definitions, discriminator }, rules) {
@@ -71,20 +142,38 @@ function rulesEditor(root, { $defs: definitions, discriminator }, rules) {
     editors.push(ruleEditor(schemaOf(rule.type), rule));
     return box.appendChild(editors.at(-1).node);
   }
-  const offered = Object.keys(discriminator.mapping).filter((type) => !Object.values(schemaOf(type).properties).some((field) => field.items?.$ref));
+  const offered = Object.keys(discriminator.mapping).filter(
+    (type) => !Object.values(schemaOf(type).properties).some((field) => field.items?.$ref),
+  );
   kinds.append(...offered.map((type) => html("option", { value: type }, inWords(type))));
-  find("[data-add-rule]", root).addEventListener("click", () => find("input", add({ type: kinds.value })).focus());
+  find("[data-add-rule]", root).addEventListener("click", () =>
+    find("input", add({ type: kinds.value })).focus(),
+  );
   rules.forEach(add);
-  return { read: () => editors.filter((editor) => editor.node.isConnected).map((editor) => editor.read()) };
+  return {
+    read: () => editors.filter((editor) => editor.node.isConnected).map((editor) => editor.read()),
+  };
 }
 
 /** Zones as a zone's name for each store. */
 function zonesEditor(zones) {
-  const byStore = Object.entries(zones).flatMap(([zone, stores]) => stores.map((store) => [store, zone]));
-  const stores = picker("Zones", "Name a zone for each store. With none, all stores share one list.", "stores", Object.fromEntries(byStore), "text");
+  const byStore = Object.entries(zones).flatMap(([zone, stores]) =>
+    stores.map((store) => [store, zone]),
+  );
+  const stores = picker(
+    "Zones",
+    "Name a zone for each store. With none, all stores share one list.",
+    "stores",
+    Object.fromEntries(byStore),
+    "text",
+  );
   function read() {
     const groups = Map.groupBy(Object.entries(stores.read() ?? {}), ([, zone]) => zone);
-    return groups.size ? Object.fromEntries([...groups].map(([zone, pairs]) => [zone, pairs.map(([store]) => store)])) : undefined;
+    return groups.size
+      ? Object.fromEntries(
+          [...groups].map(([zone, pairs]) => [zone, pairs.map(([store]) => store)]),
+        )
+      : undefined;
   }
   return { node: stores.node, read };
 }
@@ -92,7 +181,13 @@ function zonesEditor(zones) {
 function setUpOptions(root) {
   const { options, rule_schema: ruleSchema, ...names } = dataOf(root);
   for (const [id, list] of Object.entries(names))
-    root.append(html("datalist", { id }, list.map((value) => html("option", { value }))));
+    root.append(
+      html(
+        "datalist",
+        { id },
+        list.map((value) => html("option", { value })),
+      ),
+    );
 
   /** Each editor takes its option out of `options`. What is left is shown as JSON. */
   function take(path) {
@@ -106,22 +201,40 @@ function setUpOptions(root) {
   const editors = new Map();
   for (const input of findAll("[data-option]", root)) {
     const value = take(input.dataset.option) ?? "";
-    input.value = input.dataset.as === "percent" && value !== "" ? +(100 * value).toPrecision(12) : [value].flat().join(" ");
+    input.value =
+      input.dataset.as === "percent" && value !== ""
+        ? +(100 * value).toPrecision(12)
+        : [value].flat().join(" ");
     editors.set(input.dataset.option, { read: () => valueOf(input) });
   }
   editors.set("rules", rulesEditor(root, ruleSchema, take("rules") ?? []));
-  editors.set("costs", picker("New costs", "In place of those in the data.", "products", take("costs"), "number"));
-  editors.set("current_prices", picker("Current prices", "In place of those in the data.", "products", take("current_prices"), "number"));
+  editors.set(
+    "costs",
+    picker("New costs", "In place of those in the data.", "products", take("costs"), "number"),
+  );
+  editors.set(
+    "current_prices",
+    picker(
+      "Current prices",
+      "In place of those in the data.",
+      "products",
+      take("current_prices"),
+      "number",
+    ),
+  );
   if (names.stores.length !== 1 && Object.values(options.zones ?? {}).every(Array.isArray))
     editors.set("zones", zonesEditor(take("zones") ?? {}));
-  find("[data-pickers]", root).prepend(...[...editors.values()].flatMap((editor) => editor.node ?? []));
+  find("[data-pickers]", root).prepend(
+    ...[...editors.values()].flatMap((editor) => editor.node ?? []),
+  );
   const others = find("textarea", root);
   others.value = isEmpty(options) ? "" : JSON.stringify(options);
 
   collectors.push((form, body) => {
     if (!form.contains(root)) return;
     const chosen = otherOptions(others.value);
-    for (const [path, editor] of editors) if (!isEmpty(editor.read())) setPath(chosen, path, editor.read());
+    for (const [path, editor] of editors)
+      if (!isEmpty(editor.read())) setPath(chosen, path, editor.read());
     Object.assign(body, root.dataset.options ? { [root.dataset.options]: chosen } : chosen);
   });
 }

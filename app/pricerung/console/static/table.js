@@ -48,10 +48,16 @@ function setUpTable(root) {
     const kept = rows.filter(
       (row) =>
         filters.every((filter) => !filter.value || row.tags.includes(filter.value)) &&
-        (!words || row.cells.some((cell) => !cell.opens && cell.text.toLowerCase().includes(words))),
+        (!words ||
+          row.cells.some((cell) => !cell.opens && cell.text.toLowerCase().includes(words))),
     );
     const [start, end] = [page * PAGE_ROWS, Math.min((page + 1) * PAGE_ROWS, kept.length)];
-    const line = (row) => html("tr", {}, row.cells.map((c, i) => tableCell(c, columns[i], i, row)));
+    const line = (row) =>
+      html(
+        "tr",
+        {},
+        row.cells.map((c, i) => tableCell(c, columns[i], i, row)),
+      );
     find("tbody", root).replaceChildren(...kept.slice(start, end).map(line));
     find("[role=status]", root).textContent = kept.length
       ? `${start + 1}–${end} of ${kept.length.toLocaleString("en")}`

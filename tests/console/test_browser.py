@@ -1,0 +1,221 @@
+"""A pricing manager's way through the console, in a real browser, with keys on."""
+
+import csv
+import re
+from urllib.parse import quote
+
+import openpyxl
+import pytest
+from playwright.sync_api import expect
+
+import pricerung
+from pricerung.console.report import report_page
+
+
+def press(page, name):
+    """The button of that name, in the open dialog if there is one."""
+    dialog = page.locator("dialog[open]")
+    (dialog if dialog.count() else page).get_by_role("button", name=name, exact=True).click()
+
+
+def field(page, label):
+    return page.locator("dialog[open]").get_by_label(label, exact=True)
+
+
+def products(page):
+    return page.locator("[data-table] tbody th")
+
+
+def expect_refusal(page, status):
+    assert len(page.faults) == 1
+    assert str(status) in page.faults.pop()
+
+
+def sign_in(page, service, path="/"):
+    page.goto(service.url + path)
+    page.get_by_label("API key").fill(service.key)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Sign out").wait_for()
+
+
+def expect_model_as_text(page, names):
+    expect(page.locator("#product option")).to_have_text(sorted(names))
+    for name in names:
+        page.get_by_role("button", name=f"Sales of {name}").press("Enter")
+        expect(page.locator("#formulas")).to_contain_text(f"units({name}) =")
+    page.locator("#demand-curve .js-line").first.wait_for(state="attached")
+    assert sorted(page.locator("#heat-map .ytick text").all_text_contents()) == sorted(names)
+    assert page.locator("main b").count() == 0
+
+
+@pytest.fixture(scope="module")
+def priced(locked, history):
+    """The ids of a dataset, its model and a price list."""
+    post = locked.client.post
+    dataset = post("/v1/datasets", files={"file": history.write_csv()}).json()["id"]
+    model = post("/v1/models?wait=240", json={"dataset_id": dataset}).json()["id"]
+    options = {"model_id": model, "ladder": {"max_change": 0.07, "rungs": 5}, "frontier": 3}
+    options["rules"] = [{"type": "lock", "products": ["00017"], "name": "Flyer", "priority": 2}]
+    options["costs"] = {"__proto__": 1.25}
+    return dataset, model, post("/v1/optimizations?wait=240", json=options).json()["id"]
+
+
+def test_from_upload_to_an_approved_export(page, locked, history, awkward, tmp_path):
+    file = tmp_path / "shop.csv"
+    history.rename({"cost": "paid"}).write_csv(file)
+    sign_in(page, locked)
+    page.get_by_label("Sales file").set_input_files(file)
+    page.locator("[data-history] .js-line").first.wait_for(state="attached")
+    assert sorted(products(page).all_text_contents()) == sorted(awkward)
+
+    press(page, "Correct this")
+    field(page, "Sales file").set_input_files(file)
+    page.locator("[data-column=paid]").select_option("cost")
+    press(page, "Read it again")
+    page.get_by_text("Dataset, version 2").wait_for()
+
+    press(page, "Fit a model")
+    press(page, "Fit")
+    page.get_by_role("button", name="Find prices").wait_for()
+    expect_model_as_text(page, awkward)
+
+    press(page, "Find prices")
+    field(page, "Kind of rule").select_option("max_changes")
+    press(page, "Add this rule")
+    page.keyboard.type("2")
+    press(page, "Optimize")
+    page.get_by_text("Expected gain in profit").wait_for()
+    expect(page.locator(".hero")).to_contain_text("2 of 4")
+    expect(page.locator(".list")).to_contain_text("At most 2 changes")
+
+    page.get_by_label("Show").select_option("changed")
+    expect(products(page)).to_have_count(2)
+    chosen = products(page).first.text_content()
+    press(page, f"Override {chosen}")
+    field(page, "Price").fill("3.33")
+    field(page, "Reason").fill("In the flyer")
+    press(page, "Set this price")
+    page.get_by_text("1 override.").wait_for()
+
+    press(page, "Approve")
+    field(page, "Your name").fill("The buyer")
+    press(page, "Approve")
+    page.get_by_text("Approved by The buyer").wait_for()
+    expect(page.get_by_role("button", name="Override")).to_have_count(0)
+
+    press(page, "Export")
+    for kind in ("csv", "xlsx"):
+        page.locator("[name=format]").select_option(kind)
+        with page.expect_download() as download:
+            press(page, "Download")
+        download.value.save_as(tmp_path / f"prices.{kind}")
+    sheet = list(openpyxl.load_workbook(tmp_path / "prices.xlsx").active.iter_rows(min_row=2))
+    assert {row[0].data_type for row in sheet} == {"s"}
+    assert sorted(row[0].value for row in sheet) == sorted(awkward)
+    assert [row[3].value for row in sheet if row[0].value == chosen] == [3.33]
+    with (tmp_path / "prices.csv").open(encoding="utf-8-sig") as lines:
+        assert "'=1+1" in [row["product"] for row in csv.DictReader(lines)]
+
+
+def test_a_rerun_keeps_every_option_but_the_one_changed(page, locked, priced):
+    sign_in(page, locked, f"/optimizations/{priced[2]}")
+    press(page, "Change the rules")
+    expect(field(page, "Largest change, %")).to_have_value("7")
+    field(page, "Largest change, %").fill("2.9")
+    press(page, "Optimize again")
+    page.wait_for_url(lambda url: priced[2] not in url)
+    page.get_by_text("Expected gain in profit").wait_for()
+
+    ids = priced[2], page.url.rpartition("/")[2]
+    before, after = (locked.client.get(f"/v1/optimizations/{id}").json() for id in ids)
+    before["options"]["ladder"]["max_change"] = 0.029
+    assert after["options"] == before["options"]
+
+    press(page, "Compare")
+    page.locator("[name=other]").select_option(priced[2])
+    press(page, "Compare")
+    pairs = zip(before["prices"], after["prices"], strict=True)
+    differing = sorted(a["product"] for a, b in pairs if a["price"] != b["price"])
+    assert differing
+    expect(products(page)).to_have_count(len(differing))
+    assert sorted(products(page).all_text_contents()) == differing
+
+
+def test_a_schedule_repeats_a_price_list(page, locked, priced):
+    sign_in(page, locked, f"/optimizations/{priced[2]}")
+    page.get_by_role("link", name="Schedule", exact=True).click()
+    page.locator("[name=cron]").fill("0 5 30 2 *")
+    press(page, "Create")
+    expect(page.locator("dialog[open] [role=alert]")).to_contain_text("cron")
+    expect_refusal(page, 422)
+    page.locator("[name=cron]").fill("0 5 * * MON")
+    press(page, "Create")
+    page.get_by_text("Next run", exact=True).wait_for()
+    press(page, "Pause")
+    page.get_by_text("No next run").wait_for()
+    press(page, "Run now")
+    page.get_by_text("Held for review", exact=True).wait_for()  # The sales are years old.
+
+    (schedule,) = locked.client.get("/v1/schedules").json()["items"]
+    assert schedule["dataset_id"] == priced[0]
+    assert schedule["optimization"]["rules"][0]["name"] == "Flyer"
+
+
+def test_a_refused_file_can_be_sent_again_with_its_columns_named(page, locked, history, tmp_path):
+    history.rename({"units": "zz"}).write_csv(tmp_path / "odd.csv")
+    sign_in(page, locked)
+    page.get_by_label("Sales file").set_input_files(tmp_path / "odd.csv")
+    page.get_by_label("Units column").fill("zz")
+    expect(page.locator("form [role=alert]")).to_contain_text("units")
+    expect_refusal(page, 422)
+    press(page, "Upload")
+    expect(page.get_by_role("heading", level=1)).to_have_text("odd.csv")
+
+
+def test_signing_in_never_leads_to_another_site(page, locked):
+    # Another origin on this machine, so that even a fault here sends nothing out.
+    elsewhere = locked.url.replace("http://127.0.0.1", "//localhost")
+    sign_in(page, locked, f"/sign-in?next={quote(elsewhere)}/models")
+    assert page.url == f"{locked.url}/"
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_label("API key").wait_for()
+    page.goto(locked.url)
+    assert "/sign-in" in page.url
+
+
+def test_pages_fit_a_tablet(page, locked, priced):
+    page.set_viewport_size({"width": 768, "height": 1024})
+    sign_in(page, locked)
+    for kind, id in zip(("datasets", "models", "optimizations"), priced, strict=True):
+        page.goto(f"{locked.url}/{kind}/{id}")
+        page.locator(".main-svg").first.wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 768
+
+
+def test_a_call_runs_from_the_api_docs(page, locked, priced):
+    sign_in(page, locked, "/")
+    page.goto(f"{locked.url}/docs")
+    operation = page.locator("[id$=list_datasets]")
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_role("button", name="Try it out").click()
+    operation.get_by_role("button", name="Execute").click()
+    expect(operation.locator(".live-responses-table")).to_contain_text(priced[0])
+
+
+def test_the_report_works_as_a_lone_file(page, history, awkward, tmp_path):
+    model = pricerung.fit(history)
+    price_list = pricerung.optimize(model)
+    report = tmp_path / "report.html"
+    report.write_text(report_page(awkward[0], model, price_list), encoding="utf-8")
+    requests = []
+    page.on("request", lambda sent: requests.append(sent.url))
+    page.goto(report.as_uri())
+
+    expect_model_as_text(page, awkward)
+    press(page, "New")
+    by_price = sorted(price_list.prices, key=lambda line: -line.price)
+    expect(products(page)).to_have_text([line.product for line in by_price])
+    page.get_by_role("searchbox").fill("SCRIPT")
+    expect(products(page)).to_have_text([awkward[0]])
+    expect(page.locator(".hero .gain")).to_have_text(re.compile(f"{price_list.profit.uplift:,.0f}"))
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
