@@ -21,6 +21,13 @@ from pricerung.service.schedules.schemas import ScheduleRequest
 from pricerung.service.schedules.tables import ScheduleRow
 from pricerung.simulation.shops import simulate
 
+DEMO_OPTIONS = OptimizeOptions.parse(
+    {
+        "ladder": {"endings": [0.09], "endings_every": 0.1},
+        "rules": [{"type": "max_changes", "count": 10}, {"type": "price_index", "max": 1.01}],
+    }
+)
+
 
 def install(stop: threading.Event) -> None:
     """Upload, model and price the demo shop, as far as that is not done yet."""
@@ -34,9 +41,11 @@ def install(stop: threading.Event) -> None:
         return
     if _lacks(OptimizationRow):
         with writing() as session:
-            optimizations.start(session, OptimizationRow(id=DEMO_ID), DEMO_ID, OptimizeOptions())
+            optimizations.start(session, OptimizationRow(id=DEMO_ID), DEMO_ID, DEMO_OPTIONS)
     if _lacks(ScheduleRow):
-        weekly = ScheduleRequest(dataset_id=DEMO_ID, cron="0 5 * * MON", paused=True)
+        weekly = ScheduleRequest(
+            dataset_id=DEMO_ID, cron="0 5 * * MON", optimization=DEMO_OPTIONS, paused=True
+        )
         schedules.create(weekly, Caller(), DEMO_ID)
     _wait_for(OptimizationRow, stop)
 
