@@ -1,57 +1,145 @@
-"""From the screened records of all uploads to the history."""
+"""From the screened records of all uploads to the history.
+
+The records are cut into blocks of whole products. What concerns the whole shop (thin stores,
+opening days, the kind of each factor) is settled between passes over the blocks.
+"""
 
 import numpy as np
 import polars as pl
 
 from pricerung.errors import NotEnoughEvidence
 from pricerung.sales import limits
+from pricerung.sales.blocks import by_products, each, each_counted
 from pricerung.sales.cells import levels
-from pricerung.sales.factors import is_attribute, promotion_level, settle_factors
-from pricerung.sales.gaps import fill_gaps, mark_stockouts
+from pricerung.sales.factors import Survey, survey, with_factors
+from pricerung.sales.gaps import Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
 from pricerung.sales.periods import Calendar
 from pricerung.sales.records import RESERVED
-from pricerung.sales.regular_price import on_promotion, regular_prices, regular_rows
-from pricerung.sales.report import ColumnUse, Factor
-from pricerung.sales.runs import Mask, begins, carried, codes, extents, following, nearest
-from pricerung.sales.shelf_price import unrounded_by_weight
-from pricerung.sales.side import describe_products, join_sides
-from pricerung.sales.summary import Findings, quality_report
-from pricerung.sales.summing import pool_name, pooled, sum_to_periods, thin_stores
-from pricerung.sales.tally import Tally
+from pricerung.sales.report import ColumnUse
+from pricerung.sales.runs import Floats, codes, series_begin
+from pricerung.sales.shelf import shelf_of, with_regular_price, without_blanks
+from pricerung.sales.side import aligned, describe_products, join_sides
+from pricerung.sales.summary import Findings, movement, quality_report
+from pricerung.sales.summing import pooled, store_pools, sum_to_periods
+from pricerung.sales.tally import Tally, revenue_of
+from pricerung.sales.till_prices import unrounded_by_weight
 
 
 def build(ledger: Ledger) -> Sales:
-    uploads, options = ledger.uploads, ledger.uploads.options
-    tally = Tally({count.code: count for count in uploads.counts}, list(uploads.warnings))
-    calendar = Calendar.of(ledger.records["date"], uploads.grain, options.period)
-    unit = options.currency_unit or currency_unit(ledger.records)
-    cells, pools = _cells(ledger, calendar, unit, tally)
-    origin = int(cells["t"].to_numpy().min())
-    own = [name for name in cells.columns if name not in RESERVED]
-
-    table, listed = fill_gaps(cells.with_columns(pl.col("t") - origin), calendar, tally)
-    del cells
-    table = table.with_columns(calendar.dates(table["t"].to_numpy() + origin))
-    table = join_sides(table, ledger.sides, calendar, pools, tally)
-    table, listed = _known(table, listed, tally)
-    first = _series_begin(table)
-    table, factors, columns = _with_factors(table, own, first, ledger)
-    table = table.with_columns(mark_stockouts(table, first, calendar, tally))
-    table, sets_price = _with_regular_price(table, first, calendar, tally)
-    shelf = _shelf(table, first, sets_price, unit).with_columns(listed=listed)
-    products = describe_products(shelf["product"].unique(maintain_order=True), ledger.sides)
-
-    findings = Findings(uploads, calendar.period, unit, columns, factors, list(pools), tally)
-    report = quality_report(table, first, shelf, products, findings)
-    _require_periods(report.periods)
-    table = table.select(*COLUMNS, *(factor.name for factor in factors))
-    table = table.with_columns(_as_text(table[key]) for key in ("store", "product"))
-    return Sales(table, factors, products, shelf, calendar.period, unit, report, ledger)
+    return _Builder(ledger).build()
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    return levels(column).gather(column.to_physical()).alias(column.name)
+class _Builder:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.uploads = ledger, ledger.uploads
+        records, options = ledger.records, ledger.uploads.options
+        self.tally = Tally.after(self.uploads.counts, self.uploads.warnings)
+        dates = records["date"].unique().sort()
+        self.calendar = Calendar.of(dates, self.uploads.grain, options.period)
+        self.partly_covered = self.calendar.partly_covered(dates)
+        periods = np.unique(self.calendar.index(dates))
+        self.origin, self.width = int(periods[0]), int(periods[-1] - periods[0]) + 1
+        limits.check(
+            self.width, limits.MAX_PERIODS, "periods from first to last", "Check the dates."
+        )
+        self.unit = options.currency_unit or currency_unit(records)
+        self.own_factors = [name for name in records.columns if name not in RESERVED]
+
+    def build(self) -> Sales:
+        tally, calendar = self.tally, self.calendar
+        blocks = _some(each_counted(self._dated, by_products(self.ledger.records), tally))
+        self.pools = store_pools(blocks, self.width)
+        blocks = _some(each_counted(self._summed, blocks, tally))
+        self.openings = Openings.of(blocks, self.width, calendar)
+        header = next(use.column for use in self.uploads.columns if use.role == "date")
+        weeks_end = "end" in header.lower().replace("calendar", "")
+        self.sides = aligned(self.ledger.sides, blocks[0].schema, calendar, self.pools, weeks_end)
+        blocks = _some(each_counted(self._filled, blocks, tally))
+        self.surveys, columns = self._survey(blocks)
+        tables, shelves, movements = zip(*each_counted(self._priced, blocks, tally), strict=True)
+
+        table, shelf = pl.concat(tables), pl.concat(shelves)
+        products = describe_products(
+            shelf["product"].unique(maintain_order=True), self.ledger.sides
+        )
+        factors = [found.factor for found in self.surveys]
+        findings = Findings(
+            self.uploads, calendar.period, self.unit, columns, factors, list(self.pools), tally
+        )
+        report = quality_report(
+            table["date"], shelf.hstack(pl.concat(movements)), products, findings
+        )
+        _require_periods(report.periods)
+        return Sales(
+            table, factors, products, shelf, calendar.period, self.unit, report, self.ledger
+        )
+
+    def _dated(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        """With `t`, the period counted from 0."""
+        t = self.calendar.index(rows["date"]) - self.origin
+        rows = rows.with_columns(t=t.astype(np.int32))
+        if self.partly_covered:
+            part = (pl.col("t") + self.origin).is_in(self.partly_covered)
+            tally.count("part-period", rows, part & pl.col("units").is_not_null())
+            rows = rows.filter(~part)
+        return rows
+
+    def _summed(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        if self.pools:
+            thin = pl.col("store").is_in(list(self.pools))
+            rows = rows.filter(pl.col("units").is_not_null() | ~thin)
+            tally.count("pooled", rows, thin)
+            rows = rows.with_columns(pooled(rows["store"], self.pools))
+        if rows.is_empty():
+            return rows
+        if self.uploads.grain == "periods" and self.uploads.price_is_derived:
+            price, units = rows["price"].to_numpy(), rows["units"].to_numpy()
+            price = unrounded_by_weight(codes(rows["product"]), price, units, self.unit)
+            rows = rows.with_columns(price=pl.Series(price, nan_to_null=True))
+        return sum_to_periods(rows, self.uploads.grain, self.unit, tally)
+
+    def _filled(self, cells: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        block = fill_gaps(cells, self.openings, self.calendar, tally)
+        block = block.with_columns(self.calendar.dates(codes(block["t"]) + self.origin))
+        return without_blanks(join_sides(block, self.sides, tally), tally)
+
+    def _survey(self, blocks: list[pl.DataFrame]) -> tuple[list[Survey], list[ColumnUse]]:
+        promotions, slots = self.uploads.promotions, self.openings.is_open.size
+        limits.check(sum(block.height for block in blocks), limits.MAX_ROWS, "rows with its zeros")
+        surveys = each(
+            lambda name: survey(blocks, name, name in promotions, name in self.own_factors, slots),
+            (name for name in blocks[0].columns if name not in RESERVED),
+        )
+        wanted = {*promotions, *self.uploads.wanted_factors}
+        fixed = {found.factor.name for found in surveys if not found.changes} - wanted
+        unused = {"role": "ignored", "note": "It never changes for a product in a store."}
+        columns = [
+            use.model_copy(update=unused) if use.column in fixed and use.role == "factor" else use
+            for use in self.uploads.columns
+        ]
+        return [found for found in surveys if found.factor.name not in fixed], columns
+
+    def _priced(self, block: pl.DataFrame, tally: Tally) -> tuple[pl.DataFrame, ...]:
+        first = series_begin(block)
+        block = with_factors(block, self.surveys, self.own_factors)
+        block = block.with_columns(mark_stockouts(block, first, self.calendar, tally))
+        block, sets_price = with_regular_price(block, first, self.calendar, tally)
+        names = (
+            levels(block[key]).gather(block[key].to_physical()).alias(key)
+            for key in ("store", "product")
+        )
+        table = block.with_columns(names).select(
+            *COLUMNS, *(found.factor.name for found in self.surveys)
+        )
+        return table, shelf_of(block, first, sets_price, self.unit), movement(block, first)
+
+
+def _some(blocks: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    blocks = [block for block in blocks if block.height]
+    if not blocks:
+        _require_periods(0)
+    return blocks
 
 
 def _require_periods(count: int) -> None:
@@ -65,10 +153,15 @@ def _require_periods(count: int) -> None:
 
 def currency_unit(records: pl.DataFrame) -> float:
     """1 where sums are whole and large, as in yen; 0.001 where prices need it; else 0.01."""
-    sample = records.gather_every(records.height // 5000 + 1).filter(pl.col("units") > 0)
-    price, revenue = sample["price"].drop_nulls().to_numpy(), sample["revenue"].to_numpy()
+    sample = records.gather_every(records.height // 5000 + 1).filter(
+        pl.col("units") > 0, pl.col("price") > 0
+    )
+    price, revenue = (
+        sample["price"].to_numpy(),
+        sample.select(revenue_of(sample)).to_series().to_numpy(),
+    )
 
-    def share(amounts: np.ndarray, step: float) -> float:
+    def share(amounts: Floats, step: float) -> float:
         return float((np.abs(amounts / step - np.round(amounts / step)) < 1e-3).mean())
 
     if not len(price):
@@ -78,126 +171,3 @@ def currency_unit(records: pl.DataFrame) -> float:
     if np.median(price) < 0.05:
         return 0.0001
     return 0.001 if share(price, 0.001) > 0.98 and share(price, 0.01) < 0.5 else 0.01
-
-
-def _cells(
-    ledger: Ledger, calendar: Calendar, unit: float, tally: Tally
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """One row a product, store and period `t`; and the pool of each thin store."""
-    rows, grain = ledger.records, ledger.uploads.grain
-    rows = rows.with_columns(t=calendar.index(rows["date"]))
-    if part := calendar.partly_covered(rows["date"]):
-        rows = tally.set_aside(
-            "part-period", rows, pl.col("t").is_in(part) & pl.col("units").is_not_null()
-        )
-        rows = rows.filter(~pl.col("t").is_in(part))
-    if not (rows["units"] > 0).any():
-        _require_periods(0)
-    span = int(np.ptp(rows["t"].to_numpy()))
-    limits.check(span, limits.MAX_PERIODS, "periods from first to last", "Check the date column.")
-    thin = thin_stores(rows)
-    pools = dict.fromkeys(thin, pool_name(rows, thin)) if thin else {}
-    if thin:
-        tally.count("pooled", rows, pl.col("store").is_in(thin))
-        rows = rows.filter(pl.col("units").is_not_null() | ~pl.col("store").is_in(thin))
-        rows = rows.with_columns(pooled(rows["store"], thin, pools[thin[0]]))
-    if grain == "periods" and ledger.uploads.price_is_derived:
-        prices = unrounded_by_weight(
-            codes(rows["product"]), rows["price"].to_numpy(), rows["units"].to_numpy(), unit
-        )
-        rows = rows.with_columns(price=pl.Series(prices, nan_to_null=True))
-    cells = sum_to_periods(rows, grain, unit, tally)
-    marked = pl.col("stockout").fill_null(False) if "stockout" in cells else pl.lit(False)
-    return cells.with_columns(stockout=marked), pools
-
-
-def _series_begin(table: pl.DataFrame) -> Mask:
-    return begins(*(table[key].to_physical().to_numpy() for key in ("product", "store")))
-
-
-def _known(table: pl.DataFrame, listed: Mask, tally: Tally) -> tuple[pl.DataFrame, Mask]:
-    """Without the blanks, and with a price on every row."""
-    if not (table["units"].has_nulls() or table["price"].has_nulls()):
-        return table, listed
-    first = _series_begin(table)
-    price = pl.Series("price", carried(table["price"].to_numpy(), first), nan_to_null=True)
-    if price.has_nulls():
-        elsewhere = pl.col("price").median().over("product")
-        price = table.select(pl.lit(price).fill_null(elsewhere)).to_series()
-    keep = table["units"].is_not_null() & price.is_not_null()
-    tally.count("carried-price", table, keep & table["price"].is_null() & table["recorded"])
-    tally.count(
-        "no-price", table, price.is_null() & table["units"].is_not_null() & table["recorded"]
-    )
-    remains = np.logical_or.reduceat(keep.to_numpy(), np.flatnonzero(first))
-    return table.with_columns(price).filter(keep), listed[remains]
-
-
-def _with_factors(
-    table: pl.DataFrame, own: list[str], first: Mask, ledger: Ledger
-) -> tuple[pl.DataFrame, list[Factor], list[ColumnUse]]:
-    uploads = ledger.uploads
-    wanted = {*uploads.promotions, *uploads.options.columns.factors}
-    names = [name for name in table.columns if name not in RESERVED]
-    fixed = [name for name in names if name not in wanted and is_attribute(table[name], first)]
-    names = [name for name in names if name not in fixed]
-    table, factors = settle_factors(table, names, own, uploads.promotions, first)
-    unused = {"role": "ignored", "note": "It never changes for a product in a store."}
-    columns = [
-        use.model_copy(update=unused) if use.column in fixed and use.role == "factor" else use
-        for use in uploads.columns
-    ]
-    promotions = [factor.name for factor in factors if factor.promotion]
-    return table.with_columns(promotion_level(table, promotions)), factors, columns
-
-
-def _with_regular_price(
-    table: pl.DataFrame, first: Mask, calendar: Calendar, tally: Tally
-) -> tuple[pl.DataFrame, Mask]:
-    """The table with regular price and cost on every row, and the rows that were no deal."""
-    price, recorded = table["price"].to_numpy(), table["recorded"].to_numpy()
-    marked = on_promotion(table["promo"].to_numpy(), first)
-    if not recorded.all():
-        # A deal covers added zeros only if it is seen again after them.
-        after = following(recorded, first)
-        seen_again = recorded[after] & (price[after] == price)
-        marked = marked | (~recorded & ~seen_again)
-    sets_price = regular_rows(price, marked, table["t"].to_numpy(), first, calendar)
-    tally.count("unmarked-deal", table, pl.Series(~sets_price & ~marked & recorded))
-    regular, sets_price = regular_prices(price, sets_price, first)
-    if "regular_price" in table:
-        given = table["regular_price"].to_numpy()
-        regular = np.where(given > 0, np.maximum(given, price), regular)
-        sets_price = np.where(given > 0, given <= price, sets_price)
-    if not recorded.all():
-        price = np.where(recorded | seen_again | (table["promo"].to_numpy() > 0), price, regular)
-    cost = (
-        carried(table["cost"].to_numpy(), first) if "cost" in table else np.full(len(price), np.nan)
-    )
-    columns = {"price": price, "regular_price": regular, "cost": cost}
-    return table.with_columns(
-        pl.Series(name, values, nan_to_null=True) for name, values in columns.items()
-    ), sets_price
-
-
-def _shelf(table: pl.DataFrame, first: Mask, sets_price: Mask, unit: float) -> pl.DataFrame:
-    starts, sizes = extents(first)
-    last = starts + sizes - 1
-    regular = table["regular_price"].to_numpy()
-    # A deal is often funded by the supplier, so its cost is no guide to the regular margin.
-    costed = nearest(sets_price & table["recorded"].to_numpy(), first)[last]
-
-    def rounded(prices: np.ndarray) -> np.ndarray:
-        return np.round(np.maximum(np.round(prices / unit), 1) * unit, 6)
-
-    return pl.DataFrame(
-        {
-            "product": table["product"].gather(starts).cast(pl.String),
-            "store": table["store"].gather(starts).cast(pl.String),
-            "current_price": rounded(regular[last]),
-            "cost": table["cost"].gather(costed),
-            "lowest_seen": rounded(np.minimum.reduceat(regular, starts)),
-            "highest_seen": rounded(np.maximum.reduceat(regular, starts)),
-            "units": np.add.reduceat(table["units"].to_numpy(), starts),
-        }
-    )

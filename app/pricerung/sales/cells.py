@@ -5,7 +5,7 @@ import polars as pl
 from pricerung.errors import InputError
 from pricerung.sales.numbers import BLANK_NUMBERS, BLANKS, NumberStyle, read_numbers
 
-_YES = ["1", "1.0", "true", "t", "yes", "y", "x", "on", "ja", "wahr", "oui", "vrai", "si", "sí"]
+_YES = ["1", "1.0", "true", "t", "yes", "y", "on", "ja", "wahr", "oui", "vrai", "si", "sí"]
 _NO = ["0", "0.0", "false", "f", "no", "n", "off", "nein", "falsch", "non", "faux"]
 _NO_PROMOTION = [*_NO, *BLANK_NUMBERS, "regular", "normal", "base", "no promo", "no promotion"]
 _VOID = r"^(void|cancel|refunded$|return|refund$|failed|declined|expired)|^[0-9]+[-/.][0-9]+[-/.]"
@@ -77,10 +77,11 @@ def read_flag(column: pl.Series, style: NumberStyle) -> pl.Series:
         values = values.scatter(
             junk, (~_among(column.gather(junk), _NO_PROMOTION)).cast(pl.Float64)
         )
-    return values.fill_null(0.0).abs()
+    values = values.fill_null(0.0)
+    return values.abs() if (values < 0).any() else values
 
 
 def read_void(column: pl.Series) -> pl.Series:
     """A flag, a time of cancellation or a status. In a status, 1 and yes may well mean paid."""
     status = any(word in column.name.lower() for word in ("status", "type"))
-    return _among(column, [] if status else _YES, _VOID).fill_null(False)
+    return _among(column, [] if status else [*_YES, "x"], _VOID).fill_null(False)

@@ -37,7 +37,7 @@ def read_dates(
     text = column.cast(pl.String)
     if text.head(1000).str.contains(":").any():
         text = _without_time(text)
-    spellings = text.drop_nulls().unique(maintain_order=True)
+    spellings = text.unique().drop_nulls().sort()
     tidy = spellings.str.strip_chars(" \t\u00a0'").str.replace(TIME, "").str.to_lowercase()
     written = ~tidy.is_in(BLANK_NUMBERS)
     spellings, tidy = spellings.filter(written), tidy.filter(written)
@@ -52,9 +52,8 @@ def read_dates(
         values = pl.Series(
             [readings[spelling].get(order or "dmy") for spelling in tidy], dtype=pl.Date
         )
-    dates = text.replace_strict(spellings, values, default=None, return_dtype=values.dtype)
-    unreadable = spellings.filter(values.is_null())
-    return dates, text.is_in(unreadable.implode()).arg_true(), order
+    positions = text.cast(pl.Enum(spellings), strict=False).to_physical()
+    return values.gather(positions), values.is_null().gather(positions).arg_true(), order
 
 
 def looks_like_dates(column: pl.Series) -> bool:

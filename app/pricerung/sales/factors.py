@@ -1,76 +1,90 @@
 """Which columns are factors, and of what kind."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
 from pricerung.sales.report import Factor
-from pricerung.sales.runs import Mask, codes, following
+from pricerung.sales.runs import Floats, Ints, Mask, following, series_begin
 
 
-def _numbers(column: pl.Series) -> np.ndarray:
-    if column.dtype == pl.String:
-        column = column.cast(pl.Enum(column.drop_nulls().unique())).to_physical()
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over all blocks shows of a column."""
+
+    factor: Factor
+    # False for a brand or a pack size, which never changes for a product in a store.
+    changes: bool
+    blank_is_zero: bool
+    highest: float
+    # For a shop-wide factor, its value by `slot`: store and period.
+    by_slot: pl.Series | None
+
+
+def survey(blocks: list[pl.DataFrame], name: str, promotion: bool, own: bool, slots: int) -> Survey:
+    """`own` is true of the sales' own columns, which say nothing on the zeros that were added."""
+    column = pl.concat([block[name] for block in blocks])
+    words = column.drop_nulls().unique().sort() if column.dtype == pl.String else None
+    low, high = (0, 0) if words is not None else (column.min(), column.max())
+    blank_is_zero = promotion or (column.has_nulls() and low == high == 1)
+    # A column that is blank but for its events does change.
+    events = column.null_count() > len(column) / 2
+    changes = column.count() > 0 and (low == high if words is None else events and len(words) < 20)
+    binary, by_slot = words is None, np.full(slots, np.nan)
+    per_product = False
+    for block in blocks:
+        values = _numbers(block[name].fill_null(0.0) if blank_is_zero else block[name], words)
+        binary = binary and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+        changes = changes or _changes(values, series_begin(block))
+        if not per_product:
+            known = ~np.isnan(values) & (block["recorded"].to_numpy() | (not own))
+            per_product = not _agrees(by_slot, block["slot"].to_numpy()[known], values[known])
+    shared = pl.Series(by_slot, nan_to_null=True)
+    shared = shared if words is None else words.gather(shared.cast(pl.UInt32))
+    kind: Literal["categorical", "binary", "continuous"]
+    kind = "categorical" if words is not None else "binary" if binary else "continuous"
+    factor = Factor(name=name, kind=kind, per_product=per_product, promotion=promotion)
+    highest = high if isinstance(high, float) else 0.0
+    return Survey(factor, changes, blank_is_zero, highest, None if per_product else shared)
+
+
+def _numbers(column: pl.Series, words: pl.Series | None) -> Floats:
+    if words is not None:
+        column = column.cast(pl.Enum(words)).to_physical()
     return column.cast(pl.Float64).to_numpy()
 
 
-def is_attribute(column: pl.Series, first: Mask) -> bool:
-    """Whether it never changes for a product in a store, as a brand or a pack size."""
-    values, starts = _numbers(column), np.flatnonzero(first)
-    if (np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts)).any():
-        return False
-    # A column that is blank but for its events does change.
-    blank = np.isnan(values)
-    if (
-        np.logical_or.reduceat(blank, starts) & ~np.logical_and.reduceat(blank, starts)
-    ).any() and blank.mean() > 0.5:
-        return False
-    return column.dtype == pl.String or column.drop_nulls().n_unique() != 1
+def _changes(values: Floats, first: Mask) -> bool:
+    starts = np.flatnonzero(first)
+    return bool((np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts)).any())
 
 
-def settle_factors(
-    table: pl.DataFrame, names: list[str], own: list[str], promotions: list[str], first: Mask
-) -> tuple[pl.DataFrame, list[Factor]]:
-    """Describe each factor, and give the sales' `own` their values on the zeros that were added."""
-    t, recorded = table["t"].to_numpy(), table["recorded"].to_numpy()
-    slot = codes(table["store"]) * (t.max() + 1) + t
-    factors = []
-    for name in names:
-        column = table[name]
-        if name in promotions or _marks_only_events(column):
-            column = column.fill_null(0.0)
-        values = _numbers(column)
-        known = np.flatnonzero((recorded | (name not in own)) & ~np.isnan(values))
-        witness = np.full(slot.max() + 1, -1)
-        witness[slot[known]] = known
-        per_product = bool((values[witness[slot[known]]] != values[known]).any())
-        if name in own and not recorded.all():
-            if name in promotions:
+def _agrees(by_slot: Floats, slot: Ints, values: Floats) -> bool:
+    """Whether the values fit those seen in their slots so far, which they then join."""
+    new = np.isnan(by_slot[slot])
+    by_slot[slot[new]] = values[new]
+    return bool((by_slot[slot] == values).all())
+
+
+def with_factors(block: pl.DataFrame, surveys: list[Survey], own: list[str]) -> pl.DataFrame:
+    """The factors' values on added zeros, and `promo`: the highest promotion, from 0 to 1."""
+    recorded = block["recorded"].to_numpy()
+    after = None if recorded.all() else following(recorded, series_begin(block))
+    columns, promo = [], np.zeros(block.height)
+    for found in surveys:
+        name = found.factor.name
+        column = block[name].fill_null(0.0) if found.blank_is_zero else block[name]
+        if after is not None and name in own:
+            if found.factor.promotion:
                 # A promotion covers a gap only if it was on at both ends.
-                column = pl.Series(name, np.minimum(values, values[following(recorded, first)]))
-            elif not per_product:
-                source = pl.Series(witness[slot])
-                column = column.gather(source.set(source < 0, None))
-        table = table.with_columns(column)
-        factors.append(
-            Factor(
-                name=name, kind=_kind(column), per_product=per_product, promotion=name in promotions
-            )
-        )
-    return table, factors
-
-
-def _marks_only_events(column: pl.Series) -> bool:
-    return column.dtype == pl.Float64 and column.has_nulls() and column.min() == column.max() == 1
-
-
-def _kind(column: pl.Series) -> str:
-    if column.dtype == pl.String:
-        return "categorical"
-    return "binary" if ((column == 0) | (column == 1)).all() else "continuous"
-
-
-def promotion_level(table: pl.DataFrame, promotions: list[str]) -> pl.Series:
-    """From 0 to 1: the highest of the promotion columns, each scaled down if it goes past 1."""
-    scaled = (pl.col(name) / pl.col(name).max().clip(1) for name in promotions)
-    zero = pl.repeat(0.0, pl.len())
-    return table.select(promo=pl.max_horizontal(scaled) if promotions else zero).to_series()
+                values = column.to_numpy()
+                column = pl.Series(name, np.minimum(values, values[after]))
+            elif found.by_slot is not None:
+                column = found.by_slot.gather(block["slot"]).alias(name)
+                column = column.fill_null(0.0) if found.blank_is_zero else column
+        if found.factor.promotion:
+            np.maximum(promo, column.to_numpy() / max(found.highest, 1), out=promo)
+        columns.append(column)
+    return block.with_columns(*columns, promo=promo)

@@ -7,13 +7,14 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
 import fastexcel
+import numpy as np
 import polars as pl
 
 from pricerung.errors import InputError
@@ -39,13 +40,13 @@ def read_table(source: Any) -> pl.DataFrame:
     return pl.DataFrame([read_factor(column, style)[0] for column in frame])
 
 
-def open_sheet(source: Any, sheet: str | None = None) -> Sheet:
-    """A path, bytes, a Polars or pandas frame, or a list of records."""
+def open_sheet(source: Any, sheet: str | None = None, codes: Collection[str] = ()) -> Sheet:
+    """A path, bytes, a frame or a list of records. The columns in `codes` keep their spelling."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         return Sheet(frames.from_object(source))
     try:
         with _unpacked(source) as stream:
-            return _read(stream, sheet)
+            return _read(stream, sheet, codes)
     except _DAMAGED as error:
         detail = str(error).partition("\n")[0][:200]
         raise InputError(f"The file is damaged or cut short ({detail}).", FORMS) from None
@@ -62,8 +63,7 @@ def _unpacked(source: Any) -> Iterator[IO[bytes]]:
         limits.check(_size(stream), limits.MAX_BYTES, "bytes", "Send it gzipped or as Parquet.")
         if packed := _packed_content(stream):
             stream = stack.enter_context(tempfile.TemporaryFile())
-            for chunk in _checked_chunks(packed):
-                stream.write(chunk)
+            _count_lines(packed, copy_to=stream)
         yield stream
 
 
@@ -97,19 +97,22 @@ def _packed_content(stream: IO[bytes]) -> Any:
     return archive.open(names[0])
 
 
-def _checked_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+def _count_lines(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> int:
+    """One pass in little memory, which stops at the first limit that is passed."""
     size = lines = 0
     while chunk := stream.read(_CHUNK):
         size += len(chunk)
-        lines += chunk.count(b"\n")
+        lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
         limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
         limits.check(lines - 1, limits.MAX_ROWS, "rows")
         if len(chunk) == _CHUNK and not re.search(b"[\n\r}]", chunk):
             limits.check(_CHUNK, _CHUNK - 1, "bytes in one row", FORMS)
-        yield chunk
+        if copy_to:
+            copy_to.write(chunk)
+    return lines
 
 
-def _read(stream: IO[bytes], sheet: str | None) -> Sheet:
+def _read(stream: IO[bytes], sheet: str | None, codes: Collection[str]) -> Sheet:
     head = _head(stream)
     if head.startswith(b"PAR1"):
         return _read_parquet(stream)
@@ -118,11 +121,10 @@ def _read(stream: IO[bytes], sheet: str | None) -> Sheet:
     document = re.match(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])', head)
     if document:
         _check_document(_size(stream))
-    for _ in _checked_chunks(stream):
-        pass
+    lines = _count_lines(stream)
     stream.seek(0)
     text = _as_utf8(stream.read())
-    return Sheet(frames.from_json(text)) if document else from_delimited(text)
+    return Sheet(frames.from_json(text)) if document else from_delimited(text, lines, codes)
 
 
 def _check_document(size: int) -> None:
@@ -131,9 +133,11 @@ def _check_document(size: int) -> None:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    text = b"" if match is None else data if match.encoding == "utf_8" else str(match).encode()
-    if match is None or re.search(b"[\0-\x08]", text[:4096]):
+    text: bytes | None = data
+    if not data.isascii():
+        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+        text = None if match is None else data if match.encoding == "utf_8" else match.output()
+    if text is None or re.search(b"[\0-\x08]", text[:4096]):
         raise InputError("The file is binary, or text in an encoding that is not known.", FORMS)
     return text
 

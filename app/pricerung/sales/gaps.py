@@ -1,12 +1,15 @@
 """What a period with no sale means: no demand, no stock, not listed or a closed store."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import polars as pl
 
 from pricerung.sales import limits
 from pricerung.sales.cells import levels
 from pricerung.sales.periods import Calendar
-from pricerung.sales.runs import Floats, Ints, Mask, begins, codes, ends, extents
+from pricerung.sales.runs import Floats, Ints, Mask, begins, codes, ends, extents, series_begin
 from pricerung.sales.tally import Tally
 
 # A store that sells this many units a period is closed when it sells none.
@@ -14,77 +17,98 @@ _BUSY_STORE = 10
 # A product that sells this many units nearly every period is off the shelf when it sells none.
 _BRISK_PRODUCT = 20
 _CHANCE = 1e-4
+_TO_WEEKS = "Set the option `period` to week, or split it."
 
 
-def open_periods(cells: pl.DataFrame, calendar: Calendar) -> Mask:
-    """By store and period `t`, whether the store traded."""
-    store, t = codes(cells["store"]), cells["t"].to_numpy()
-    shape = (len(levels(cells["store"])), int(t.max()) + 1)
-    limits.check(shape[0] * shape[1], limits.MAX_ROWS, "store periods", "Sum it to weeks.")
-    slot = store * shape[1] + t
-    # An unknown quantity is some quantity.
-    sold = np.bincount(slot, cells["units"].fill_null(1).to_numpy(), shape[0] * shape[1]).reshape(
-        shape
-    )
+@dataclass(frozen=True)
+class Openings:
+    """When each store traded. A `slot` is a store and period: a position in the flat `is_open`."""
+
+    is_open: Mask
+    # The open slots in order, and for every slot how many of them come up to it.
+    slots: Ints
+    rank: Ints
+    # By store: whether it was open in the last quarter.
+    still_open: Mask
+
+    @classmethod
+    def of(cls, blocks: list[pl.DataFrame], width: int, calendar: Calendar) -> Self:
+        stores = len(levels(blocks[0]["store"]))
+        limits.check(stores * width, limits.MAX_ROWS, "store periods", _TO_WEEKS)
+        sold, written = np.zeros(stores * width), np.zeros(stores * width, dtype=bool)
+        for cells in blocks:
+            slot = _slots(cells, width)
+            # An unknown quantity is some quantity.
+            np.add.at(sold, slot, cells["units"].fill_null(1).to_numpy())
+            written[slot] = True
+        is_open = _traded(sold.reshape(stores, width), written.reshape(stores, width), calendar)
+        recent = is_open[:, -calendar.periods(91) :].any(axis=1)
+        return cls(is_open, np.flatnonzero(is_open), np.cumsum(is_open), recent)
+
+
+def _slots(cells: pl.DataFrame, width: int) -> Ints:
+    return codes(cells["store"]) * width + cells["t"].to_numpy()
+
+
+def _traded(sold: Floats, written: Mask, calendar: Calendar) -> Mask:
+    """A busy store is open when it sells. A quiet one also between, on weekdays that it keeps."""
     selling = sold > 0
     quiet = sold.sum(axis=1) < _BUSY_STORE * np.maximum(selling.sum(axis=1), 1)
-    if not quiet.any():
-        return selling
-    written = np.bincount(slot, minlength=sold.size).reshape(shape) > 0
-    trading = (
-        np.logical_or.accumulate(written, axis=1)
-        & np.logical_or.accumulate(written[:, ::-1], axis=1)[:, ::-1]
-    )
+    trading = np.logical_or.accumulate(written, axis=1)
+    trading &= np.logical_or.accumulate(written[:, ::-1], axis=1)[:, ::-1]
     if calendar.period == "day":
         for weekday in range(7):
             trading[:, weekday::7] &= written[:, weekday::7].any(axis=1, keepdims=True)
     return np.where(quiet[:, None], trading, selling)
 
 
-def fill_gaps(cells: pl.DataFrame, calendar: Calendar, tally: Tally) -> tuple[pl.DataFrame, Mask]:
-    """The cells with zeros added, and for each product and store whether it is still listed.
+def fill_gaps(
+    cells: pl.DataFrame, openings: Openings, calendar: Calendar, tally: Tally
+) -> pl.DataFrame:
+    """The cells with zeros added, and with `slot`, `stockout`, `listed` and `recorded`.
 
-    An added zero is a copy of the row before it with `recorded` false.
+    An added zero is a copy of the row before it, with `recorded` false.
     """
-    is_open = open_periods(cells, calendar)
-    width = is_open.shape[1]
-    slot = codes(cells["store"]) * width + cells["t"].to_numpy()
-    if not (in_open := is_open.ravel()[slot]).all():
-        cells, slot = tally.set_aside("closed", cells, pl.Series(~in_open)), slot[in_open]
-    rank = np.cumsum(is_open)[slot]
-    first = begins(
-        cells["product"].to_physical().to_numpy(), cells["store"].to_physical().to_numpy()
-    )
+    width = openings.is_open.shape[1]
+    slot = _slots(cells, width)
+    if not (is_open := openings.is_open.ravel()[slot]).all():
+        tally.count("closed", cells, pl.Series(~is_open))
+        cells, slot = cells.filter(is_open), slot[is_open]
+    first, rank, units = series_begin(cells), openings.rank[slot], cells["units"].to_numpy()
     last = ends(first)
     store = slot[last] // width
     # The open periods between each row and the next, or the store's last.
     gap = np.roll(rank, -1) - rank - 1
-    gap[last] = np.cumsum(is_open.sum(axis=1))[store] - rank[last]
-    units = cells["units"].to_numpy()
+    gap[last] = openings.rank[(store + 1) * width - 1] - rank[last]
     unlisted, brisk = _judge_gaps(gap, units, first, calendar)
-    last_open = width - 1 - is_open[:, ::-1].argmax(axis=1)
-    listed = ~unlisted[last] & (last_open[store] >= width - calendar.periods(91))
+    cells = cells.with_columns(
+        slot=slot.astype(np.uint32),
+        stockout=pl.col("stockout").fill_null(False)
+        if "stockout" in cells
+        else pl.Series(first & False),
+        listed=np.repeat(~unlisted[last] & openings.still_open[store], extents(first)[1]),
+        recorded=np.ones(len(first), dtype=bool),
+    )
+    gap[unlisted] = 0
     # An export that writes its zeros leaves a row out only when it has nothing to say.
-    writes_zeros = (units == 0).sum() > 0.1 * gap[~unlisted].sum()
-    gap[unlisted | writes_zeros] = 0
-    cells = cells.with_columns(recorded=pl.lit(True))
-    if not gap.any():
-        return cells, listed
-    limits.check(
-        len(gap) + gap.sum(), limits.MAX_ROWS, "rows once zeros are filled in", "Sum it to weeks."
-    )
-    source = np.repeat(np.arange(len(gap)), gap + 1)
+    if (units == 0).sum() >= 0.1 * gap.sum():
+        return cells
+    limits.check(len(gap) + gap.sum(), limits.MAX_ROWS, "rows with its zeros", _TO_WEEKS)
+    source = np.repeat(np.arange(len(gap), dtype=np.uint32), gap + 1)
     step = np.arange(len(source)) - (np.cumsum(gap + 1) - gap - 1)[source]
-    recorded = pl.Series(step == 0)
-    filled = cells[source].with_columns(
-        t=np.flatnonzero(is_open)[rank[source] - 1 + step] % width,
-        units=pl.when(recorded).then("units").otherwise(0.0),
-        recorded=recorded,
+    slot, added = openings.slots[rank[source] - 1 + step].astype(np.uint32), step > 0
+    filled = cells.drop("slot", "t", "units")[source]
+    suspect = pl.Series(added & brisk[source]) & ~filled["stockout"]
+    filled = filled.with_columns(
+        slot=slot,
+        t=(slot % width).astype(np.int32),
+        units=pl.Series(np.where(added, 0, units[source]), nan_to_null=True),
+        stockout=filled["stockout"] | suspect,
+        recorded=~added,
     )
-    tally.count("zero-filled", filled, ~recorded)
-    suspect = ~recorded & pl.Series(brisk[source]) & ~filled["stockout"]
+    tally.count("zero-filled", filled, pl.Series(added))
     tally.count("likely-stockout", filled, suspect)
-    return filled.with_columns(pl.col("stockout") | suspect), listed
+    return filled.select(cells.columns)
 
 
 def _judge_gaps(gap: Ints, units: Floats, first: Mask, calendar: Calendar) -> tuple[Mask, Mask]:
@@ -94,7 +118,7 @@ def _judge_gaps(gap: Ints, units: Floats, first: Mask, calendar: Calendar) -> tu
         return unlisted, brisk
     starts, sizes = extents(first)
     at = np.flatnonzero(gap)
-    series = np.searchsorted(starts, at, "right") - 1
+    series = np.repeat(np.arange(len(starts)), sizes)[at]
     missing = np.add.reduceat(gap, starts)
     empty, periods = (
         (missing + np.add.reduceat(units == 0, starts, dtype=np.int64))[series],

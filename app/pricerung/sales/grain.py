@@ -23,12 +23,14 @@ def infer_grain(records: Records, first: Mask) -> Grain:
     rows = records.frame
     if "receipt" in records.roles or plain(records.roles.single["units"]) == "lineitemquantity":
         return "lines"
+    if _times_differ(records):
+        return "lines"
+    if first.all():
+        return "periods"
+    if "time" in map(plain, records.uses):
+        return "lines"
     _, sizes = extents(first)
     repeated = float((sizes > 1).mean())
-    if _times_differ(records) or (repeated > 0 and "time" in map(plain, records.uses)):
-        return "lines"
-    if repeated == 0:
-        return "periods"
     # A till line is a few units and never none. Totals repeat seldom, or by being pasted twice.
     small = (rows["units"] <= 3).mean() > 0.6 and (rows["units"] == 0).mean() < 0.02  # type: ignore[operator]
     if small and repeated > 0.02:
@@ -49,8 +51,7 @@ def infer_grain(records: Records, first: Mask) -> Grain:
 
 
 def _times_differ(records: Records) -> bool:
-    stamps = records.stamps.to_series()
-    sample = stamps.gather_every(len(stamps) // 1000 + 1).cast(pl.String)
+    sample = records.stamps.to_series().cast(pl.String)
     # A few different times are only midnight in another zone, summer and winter.
     return sample.str.extract("([0-9]{1,2}:[0-9]{2})").drop_nulls().n_unique() > 3
 

@@ -49,6 +49,8 @@ _ROLE_AND_RANK = {
     for rank, header in enumerate(headers.split())
 }
 _MANY = ("promo", "void")
+# Roles whose cells may look like numbers, but must keep their spelling.
+CODES = ("date", "product", "name", "store", "category", "receipt")
 
 
 def plain(header: str) -> str:

@@ -34,6 +34,7 @@ class Uploads(BaseModel):
     fingerprints: list[str] = []
     columns: list[ColumnUse] = []
     promotions: list[str] = []
+    wanted_factors: list[str] = []
     read: Totals = Totals(rows=0, units=0, revenue=0)
     counts: list[RowCount] = []
     warnings: list[str] = []
@@ -54,6 +55,8 @@ class _Manifest(BaseModel):
     report: QualityReport
     uploads: Uploads
     sides: int
+    # The records' columns, of which those that the table holds are not stored again.
+    record_columns: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,14 +99,27 @@ class Sales:
             ledger=Ledger(),
         )
 
+    def _recorded_in_table(self) -> list[str]:
+        records, recorded = self.ledger.records, self.table["recorded"]
+        if records.height != recorded.sum():
+            return []
+        shared = [
+            name for name, dtype in records.schema.items() if self.table.schema.get(name) == dtype
+        ]
+        return [name for name in shared if self.table[name].filter(recorded).equals(records[name])]
+
     def to_bytes(self) -> bytes:
         """A zip of Parquet tables and one JSON manifest."""
         ledger = self.ledger
         manifest = _Manifest(
-            format=FORMAT, report=self.report, uploads=ledger.uploads, sides=len(ledger.sides)
+            format=FORMAT,
+            report=self.report,
+            uploads=ledger.uploads,
+            sides=len(ledger.sides),
+            record_columns=ledger.records.columns,
         )
         frames = {"table": self.table, "products": self.products, "shelf": self.shelf}
-        frames |= {"records": ledger.records}
+        frames |= {"records": ledger.records.drop(self._recorded_in_table())}
         frames |= {f"side{number}": side for number, side in enumerate(ledger.sides)}
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
@@ -132,13 +148,17 @@ class Sales:
 
         report = manifest.report
         sides = [frame(f"side{number}") for number in range(manifest.sides)]
+        table, records = frame("table"), frame("records")
+        shared = [name for name in manifest.record_columns if name not in records]
+        if shared:
+            records = records.hstack(table.select(shared).filter(table["recorded"]))
         return cls(
-            table=frame("table"),
+            table=table,
             factors=report.factors,
             products=frame("products"),
             shelf=frame("shelf"),
             period=report.period,
             currency_unit=report.currency_unit,
             report=report,
-            ledger=Ledger(manifest.uploads, frame("records"), sides),
+            ledger=Ledger(manifest.uploads, records.select(manifest.record_columns), sides),
         )

@@ -47,7 +47,9 @@ def merge(
             f"The latest upload added lines to {dates} dates that already had some. If it repeats "
             "them, send it again with `restate`."
         )
-    return in_order(pl.concat([old, new], how="diagonal"))[0]
+    merged = pl.concat([old, new], how="diagonal")
+    in_order(merged)
+    return merged
 
 
 def _check_alike(old: pl.DataFrame, new: pl.DataFrame, grain: Grain) -> None:

@@ -21,6 +21,8 @@ _NUMBER = (
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'’\s]*[0-9.])?(?:[eE][+-]?[0-9]+)?)"
     rf"\s*(?P<after>(?:{_SIGN}|%)?\s*[)\-]?)$"
 )
+# No shop has such a figure, and sums of squares stay finite below it.
+_LARGEST = 1e30
 _EITHER = r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _WELL_FORMED = {
     ".": r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE].*)?$",
@@ -56,6 +58,8 @@ class NumberStyle:
 def read_numbers(column: pl.Series, style: NumberStyle) -> tuple[pl.Series, pl.Series]:
     """The column as Float64, and the positions of the cells that are neither blank nor numbers."""
     if column.dtype != pl.String:
+        if column.dtype == pl.Float64 and column.is_between(-_LARGEST, _LARGEST).all():
+            return column, pl.Series(dtype=pl.UInt32)
         numbers = column.cast(pl.String if column.dtype.is_temporal() else pl.Float64)
         return _finite(numbers.cast(pl.Float64, strict=False), column.is_not_null())
     if (style.chosen or style.likely or ("," if style.semicolons else ".")) == ".":
@@ -70,8 +74,7 @@ def read_numbers(column: pl.Series, style: NumberStyle) -> tuple[pl.Series, pl.S
 
 
 def _finite(numbers: pl.Series, written: pl.Series) -> tuple[pl.Series, pl.Series]:
-    # Beyond this a sum of squares overflows, and no shop has such a figure.
-    sound = (numbers.abs() < 1e30).fill_null(False)
+    sound = (numbers.abs() < _LARGEST).fill_null(False)
     unreadable = (written & ~sound & ~numbers.is_nan().fill_null(False)).arg_true()
     if sound.sum() < numbers.count():
         numbers = numbers.set(~sound, None)

@@ -63,6 +63,12 @@ class Calendar:
             return (codes(dates) - self.anchor + (0 if self.sums else 1)) // 7
         return codes(dates)
 
+    def containing(self, dates: pl.Series, weeks_end: bool) -> pl.Series:
+        """The date of the period that each date of a side table falls in."""
+        if self.period == "week" and not self.sums and spacing(dates) == "day":
+            return self.dates((codes(dates) - self.anchor + (6 if weeks_end else 0)) // 7)
+        return self.dates(self.index(dates))
+
     def dates(self, index: Ints) -> pl.Series:
         if self.period == "number":
             return pl.Series("date", index, pl.Int64)

@@ -13,6 +13,7 @@ from pricerung.sales.building import build
 from pricerung.sales.cells import levels
 from pricerung.sales.files import open_sheet
 from pricerung.sales.grain import drop_line_details, infer_grain
+from pricerung.sales.headers import CODES
 from pricerung.sales.history import Ledger, Sales, Uploads
 from pricerung.sales.merging import merge
 from pricerung.sales.options import Columns, Grain, ReadOptions, SideTable
@@ -51,9 +52,12 @@ def extend_sales(sales: Sales, source: Any, *, side: Iterable[Any] = (), **optio
 
 def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
     earlier, history = ledger.uploads, ledger.records
-    tally = Tally({count.code: count for count in earlier.counts})
-    records = RecordReader(open_sheet(source, options.sheet), options, earlier, tally).read_sales()
-    records.frame = screening.with_price_and_revenue(records)
+    tally = Tally.after(earlier.counts)
+    codes = _text_columns(earlier.options.columns, options.columns)
+    records = RecordReader(
+        open_sheet(source, options.sheet, codes), options, earlier, tally
+    ).read_sales()
+    records.frame = screening.with_price(records)
     # Empty rows and totals rows were read too, though they hold no sales.
     read = add(earlier.read, totals_of(records.frame))
     read.rows += _rows_set_aside(tally.counts.values()) - _rows_set_aside(earlier.counts)
@@ -81,11 +85,17 @@ def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
         fingerprints=earlier.fingerprints + fingerprints,
         columns=[*records.uses.values(), *(use for use in earlier.columns if use.table != "sales")],
         promotions=list(dict.fromkeys(earlier.promotions + records.promotions)),
+        wanted_factors=list(dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])),
         read=read,
         counts=list(tally.counts.values()),
         warnings=tally.warnings,
     )
     return Ledger(uploads, merged, sides)
+
+
+def _text_columns(*mappings: Columns) -> list[str]:
+    given = (getattr(mapping, role) for mapping in mappings for role in CODES)
+    return [header for header in given if isinstance(header, str)]
 
 
 def _rows_set_aside(counts: Iterable[Any]) -> int:
@@ -96,14 +106,13 @@ def _screen(
     records: Records, ledger: Ledger, options: ReadOptions, tally: Tally
 ) -> tuple[pl.DataFrame, Grain]:
     history = ledger.records
-    rows = screening.with_keys(records.frame, tally)
+    records.frame = rows = screening.with_keys(records.frame, tally)
     limits.check(len(levels(rows["store"])), limits.MAX_STORES, "stores", "Check the store column.")
     if history.is_empty() or history["date"].dtype == rows["date"].dtype:
         dates = pl.concat([history["date"], rows["date"]]) if history.height else rows["date"]
         rows = tally.set_aside("stray-date", rows, stray_dates(dates).tail(rows.height))
     _require_rows(rows, tally)
-    records.frame, first = in_order(rows)
-    del rows
+    records.frame, first = rows, in_order(rows)
     if history.height and options.grain not in (None, ledger.uploads.grain):
         raise InputError(
             f"The history is of {ledger.uploads.grain}, and cannot take {options.grain}.",
@@ -115,6 +124,7 @@ def _screen(
         rows = screening.screen_lines(records.frame, tally)
     else:
         rows = screening.screen_periods(records, first, tally)
+    _require_rows(rows, tally)
     rows = screening.screen_prices(rows, history, grain, tally)
     _require_rows(rows.select(pl.col("units").drop_nulls()), tally)
     return screening.screen_costs(rows, history, tally) if "cost" in rows else rows, grain
@@ -134,10 +144,9 @@ def _require_rows(rows: pl.DataFrame, tally: Tally) -> None:
 def _fingerprint(rows: pl.DataFrame, records: Records) -> str:
     """Tells a retry from new till lines that happen to be for the same goods."""
     digest = hashlib.sha256()
-    for name in ("date", "store", "product", "units", "revenue"):
-        digest.update(rows[name].to_physical().to_numpy().tobytes())
-    stamps = records.stamps.gather_every(records.stamps.height // 10_000 + 1)
-    for text in (levels(rows["store"]), levels(rows["product"]), *stamps):
+    for name in ("date", "store", "product", "units", "price"):
+        digest.update(rows[name].to_physical().to_numpy())
+    for text in (levels(rows["store"]), levels(rows["product"]), *records.stamps):
         digest.update(text.cast(pl.String).str.join("\n").item().encode())
     return digest.hexdigest()
 
@@ -165,8 +174,13 @@ def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions
         table.columns if isinstance(table.columns, Columns) else Columns.parse(table.columns or {})
     )
     # Its empty rows are no part of the sales' totals.
-    records = RecordReader(open_sheet(table.source), options, earlier, Tally()).read_side(mapping)
-    tally = Tally({count.code: count for count in earlier.counts})
+    records = RecordReader(
+        open_sheet(table.source, None, _text_columns(earlier.options.columns, mapping)),
+        options,
+        earlier,
+        Tally(),
+    ).read_side(mapping)
+    tally = Tally.after(earlier.counts)
     side = tidy_side(records, tally)
     check_joins(side, ledger.records)
     sides = add_side(ledger.sides, side)
@@ -176,6 +190,9 @@ def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions
     changes = {
         "columns": [use for use in earlier.columns if use.table != label] + uses,
         "promotions": list(dict.fromkeys(earlier.promotions + records.promotions)),
+        "wanted_factors": list(
+            dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])
+        ),
         "counts": list(tally.counts.values()),
     }
     return replace(ledger, uploads=earlier.model_copy(update=changes), sides=sides)

@@ -26,7 +26,7 @@ from pricerung.sales.tally import Tally
 
 AMOUNTS = ("units", "price", "regular_price", "revenue", "gross_revenue", "cost")
 # Every name that a column of records may have, other than a factor's.
-RESERVED = {*COLUMNS, *AMOUNTS, "row", "name", "category", "void", "t", "series"}
+RESERVED = {*COLUMNS, *AMOUNTS, "row", "name", "category", "void", "t", "series", "slot", "listed"}
 MAX_LEVELS = 60
 ONE_STORE = "all"
 
@@ -50,7 +50,7 @@ class Records:
     promotions: list[str]
     date_order: DateOrder | None
     style: NumberStyle
-    # The receipts and times as written, which tell till lines from totals and from each other.
+    # A sample of times and receipts as written, which tell till lines from totals.
     stamps: pl.DataFrame
 
     def ignore(self, factor: str, note: str) -> None:
@@ -148,6 +148,7 @@ class RecordReader:
             earlier=self.earlier.decimal,
         )
         stamps = self.cells.select(single[role] for role in ("date", "receipt") if role in single)
+        stamps = stamps.gather_every(stamps.height // 10_000 + 1)
         columns = {role: self._amount(role) for role in AMOUNTS if role in single}
         frame = keys.with_columns(**columns, **self._marks())
         by_header = self.roles.by_header()

@@ -56,7 +56,9 @@ def regular_rows(price: Floats, marked: Mask, t: Ints, first: Mask, calendar: Ca
     return regular
 
 
-def regular_prices(price: Floats, regular: Mask, first: Mask) -> tuple[Floats, Mask]:
+def regular_prices(
+    price: Floats, regular: Mask, recorded: Mask, first: Mask
+) -> tuple[Floats, Mask]:
     """The regular price of every row, and the rows that set it.
 
     A promotion at more than the last regular price shows that the regular price has risen.
@@ -64,10 +66,10 @@ def regular_prices(price: Floats, regular: Mask, first: Mask) -> tuple[Floats, M
     if regular.all():
         return price, regular
     carried = price[nearest(regular, first)]
-    if (risen := price > carried).any():
+    if (risen := recorded & (price > carried)).any():
         regular = regular | risen
-        carried = np.maximum(price[nearest(regular, first)], price)
-    return carried, regular
+        carried = price[nearest(regular, first)]
+    return np.maximum(carried, price), regular
 
 
 def _part_weeks(price: Floats, marked: Mask, first: Mask) -> Mask:
@@ -104,6 +106,9 @@ class _Spells:
         """The sum over each series."""
         return np.bincount(self.series, values).astype(float)
 
+    def mean_length(self, chosen: Mask) -> Floats:
+        return self.total(self.periods * chosen) / np.maximum(self.total(chosen), 1)
+
 
 def _unmarked_deals(
     price: Floats, t: Ints, series: Ints, last_t: Ints, has_marks: Mask, longest: int
@@ -129,12 +134,14 @@ def _deal_spells(spells: _Spells, has_marks: Mask, longest: int) -> Mask:
     price, series = spells.price, spells.series
     dip, came_back = _dips(spells, longest)
     edge_cut = np.maximum(_edge_cuts(spells, longest, 1), _edge_cuts(spells, longest, -1))
-    # The product runs deals if its cuts mostly came back, and its dips are the exception.
+    # The product runs deals if its cuts mostly came back, and its dips are few and brief.
     step = np.where(begins(series) | (np.roll(dip, 1) > 0), 0, 1 - price / np.roll(price, 1))
     lasted = (step >= DEEP_CUT) & (dip == 0) & (edge_cut == 0)
     passing = spells.total((step >= 0.03) & came_back) + 1 >= 1.5 * spells.total(lasted)
     seldom = spells.total(spells.periods * (dip > 0)) <= 0.42 * spells.total(spells.periods)
-    runs_deals = (passing & seldom)[series]
+    low = (dip > 0) | (edge_cut > 0)
+    briefer = spells.mean_length(~low) >= 1.7 * spells.mean_length(low)
+    runs_deals = (passing & seldom & briefer)[series]
     enough = np.where(has_marks, DEEP_UNMARKED_CUT, DEEP_CUT)[series]
     plain_to_see = has_marks[series] & (np.maximum(dip, edge_cut) >= PLAIN_DEAL)
     return runs_deals & ((dip > 0) | (edge_cut >= enough)) | plain_to_see

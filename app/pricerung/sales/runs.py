@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pricerung.sales.blocks import each
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -59,35 +61,49 @@ def codes(column: pl.Series) -> Ints:
     return column.to_physical().to_numpy().astype(np.int64)
 
 
-def sort_key(rows: pl.DataFrame, time: str = "date") -> Ints:
+def series_begin(rows: pl.DataFrame) -> Mask:
+    """True on the first row of each product and store."""
+    return begins(*(rows[key].to_physical().to_numpy() for key in ("product", "store")))
+
+
+def _sort_key(rows: pl.DataFrame, time: str) -> Ints:
     """One number a row that sorts as product, store and time do."""
     key = np.zeros(rows.height, dtype=np.int64)
     for name in ("product", "store", time):
-        column = rows[name].to_physical()
-        if name == time and len(column) and column.max() - column.min() > 2**24:  # type: ignore[operator]
-            column = column.rank("dense")
-        values = column.to_numpy()
-        low, high = int(values.min(initial=2**7)), int(values.max(initial=0))
-        key *= max(high - low, 0) + 1
+        values = rows[name].to_physical().to_numpy()
+        if np.ptp(values) > 2**24:
+            values = np.unique(values, return_inverse=True)[1]
+        key *= int(np.ptp(values)) + 1
         key += values
-        key -= low
+        key -= values.min()
     return key
 
 
-def in_order(rows: pl.DataFrame, time: str = "date") -> tuple[pl.DataFrame, Mask]:
-    """The rows by product, store and time, ties as they were; and where each such cell begins."""
-    key = sort_key(rows, time)
+def in_order(rows: pl.DataFrame, time: str = "date") -> Mask:
+    """Sort in place by product, store and time, ties as they were; mark where each cell begins."""
+    key = _sort_key(rows, time)
     if (key[1:] >= key[:-1]).all():
-        return rows, begins(key)
+        return begins(key)
     bits = len(key).bit_length()
+    order = np.arange(len(key), dtype=np.uint32)
     if int(key.max()).bit_length() + bits < 63:
         # Sorting values is several times quicker than a stable argsort.
         key <<= bits
-        key |= np.arange(len(key))
+        key |= order
         key.sort()
-        order = key & (2**bits - 1)
+        np.bitwise_and(key, 2**bits - 1, out=order, casting="unsafe")
         key >>= bits
     else:
-        order = np.argsort(key, kind="stable")
+        order = order[np.argsort(key, kind="stable")]
         key = key[order]
-    return rows[order], begins(key)
+    first, positions = begins(key), pl.Series(order)
+    del key
+    # Two columns at a time, so that each new one takes the memory of an old one.
+    for start in range(0, rows.width, 2):
+        places = range(start, min(start + 2, rows.width))
+        columns = each(
+            lambda column: column.rechunk().gather(positions), map(rows.to_series, places)
+        )
+        for place, column in zip(places, columns, strict=True):
+            rows.replace_column(place, column)
+    return first

@@ -23,7 +23,7 @@ NO_STORE = "(no store)"
 units, price, revenue, cost = (pl.col(name) for name in ("units", "price", "revenue", "cost"))
 
 
-def with_price_and_revenue(records: Records) -> pl.DataFrame:
+def with_price(records: Records) -> pl.DataFrame:
     rows = records.frame
     if "price" not in rows:
         paid = pl.coalesce(name for name in ("gross_revenue", "revenue") if name in rows)
@@ -34,10 +34,7 @@ def with_price_and_revenue(records: Records) -> pl.DataFrame:
         )
     if plain(records.roles.single["units"]) == "sales" and "units" not in records.roles.mapped:
         _refuse_money_as_units(rows, records.roles.single["units"])
-    # Some tills write a return with both a negative quantity and a negative price.
-    worth = pl.when(units < 0).then(units * price.abs()).otherwise(units * price)
-    worth = revenue.fill_null(worth) if "revenue" in rows else worth
-    return rows.with_columns(revenue=worth).drop("gross_revenue", strict=False)
+    return rows.drop("gross_revenue", strict=False)
 
 
 def _refuse_money_as_units(rows: pl.DataFrame, header: str) -> None:
@@ -88,7 +85,7 @@ def _without_subtotals(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 def screen_lines(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     rows = tally.set_aside("no-units", rows, units.is_null())
     rows = tally.set_aside("reversed", rows, _reversed(rows))
-    rows = tally.set_aside("return", rows, (units < 0) | (price < 0) | (revenue < 0))
+    rows = tally.set_aside("return", rows, (units < 0) | (price < 0))
     if "void" in rows:
         rows = tally.set_aside("void", rows, pl.col("void"))
     rows = tally.set_aside("zero-units", rows, units == 0)
@@ -99,10 +96,13 @@ def screen_lines(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 def _reversed(rows: pl.DataFrame) -> pl.Series:
     """Keying errors, such as 500 for 5, that were undone at once. An ordinary return was a sale."""
     found = pl.repeat(False, rows.height, eager=True)
-    if not (rows["units"] <= -10).any():
+    taken_back = rows["product"].filter(rows["units"] <= -10).unique()
+    if taken_back.is_empty():
         return found
     match = [*KEYS, "units", "price"]
-    lines = rows.select(match).with_row_index()
+    lines = (
+        rows.select(match).with_row_index().filter(pl.col("product").is_in(taken_back.implode()))
+    )
     lines = lines.filter(units.abs() >= 10 * units.abs().median().over("product"))
     lines = lines.with_columns(units.abs(), price.abs(), back=units < 0)
     lines = lines.with_columns(nth=pl.int_range(pl.len()).over(*match, "back"))
@@ -131,14 +131,7 @@ def screen_periods(records: Records, first: Mask, tally: Tally) -> pl.DataFrame:
         rows = tally.set_aside("void", rows, pl.col("t") & voided & (units >= 0)).drop("t")
         rows = _without_repeats(rows, tally)
     if rows["units"].has_nulls():
-        rows = rows.with_columns(
-            pl.when(units.is_not_null())
-            .then(
-                price,
-            )
-            .alias("price"),
-            revenue=pl.when(units.is_not_null()).then(revenue),
-        )
+        rows = _blanked(rows, units.is_null())
     rows = blank_out("return", rows, units < 0, tally)
     rows = blank_out("void", rows, voided, tally)
     rows = blank_out("no-price", rows, price.is_null() & (units > 0), tally)
@@ -153,9 +146,12 @@ def blank_out(
     if not mask.any():
         return rows
     tally.count(code, rows, mask)
-    return rows.with_columns(
-        pl.when(~mask).then(amount).name.keep() for amount in (units, price, revenue)
-    )
+    return _blanked(rows, pl.lit(mask))
+
+
+def _blanked(rows: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
+    amounts = [name for name in ("units", "price", "revenue") if name in rows]
+    return rows.with_columns(pl.when(~where).then(name).alias(name) for name in amounts)
 
 
 def _without_repeats(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -182,24 +178,23 @@ def _alone(rows: pl.DataFrame) -> pl.Series:
 
 
 def outliers(rows: pl.DataFrame, history: pl.DataFrame, column: str) -> pl.Series:
-    """Values far from their product's median, over these sorted rows and the history."""
-    values = rows[column].to_numpy()
-    if history.is_empty() and rows.height:
-        starts, _ = extents(begins(rows["product"].to_physical().to_numpy()))
+    """Values far from their product's median: in the history, or else in these sorted rows."""
+    value = pl.col(column)
+    usual = value.filter(value > 0).quantile(0.5, "lower")
+    suspects = rows.select("product", column).with_row_index()
+    if column in history:
+        earlier = history.group_by(pl.col("product").cast(pl.String)).agg(usual)
+        known = pl.col("product").cast(pl.String).replace_strict(*earlier, default=None)
+        usual = known.fill_null(usual.over("product"))
+    else:
+        starts, sizes = extents(begins(rows["product"].to_physical().to_numpy()))
+        values = rows[column].to_numpy()
         spread = np.fmax.reduceat(values, starts) >= OUTLIER_RATIO * np.fmin.reduceat(
             values, starts
         )
-        if not spread.any():
-            return pl.repeat(False, rows.height, eager=True)
-    both = [
-        frame.select(pl.col("product").cast(pl.String), column)
-        for frame in (history, rows)
-        if column in frame
-    ]
-    value = pl.col(column)
-    ratio = value / value.filter(value > 0).quantile(0.5, "lower").over("product")
-    far = (ratio >= OUTLIER_RATIO) | (ratio <= 1 / OUTLIER_RATIO)
-    return pl.concat(both).select(far.fill_null(False)).to_series().tail(rows.height)
+        suspects, usual = suspects.filter(np.repeat(spread, sizes)), usual.over("product")
+    far = suspects.filter((value >= OUTLIER_RATIO * usual) | (OUTLIER_RATIO * value <= usual))
+    return pl.repeat(False, rows.height, eager=True).scatter(far["index"], True)
 
 
 def screen_costs(rows: pl.DataFrame, history: pl.DataFrame, tally: Tally) -> pl.DataFrame:

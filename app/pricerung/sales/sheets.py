@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,9 +14,11 @@ import polars as pl
 
 from pricerung.errors import InputError
 from pricerung.sales import limits
-from pricerung.sales.headers import role_of
+from pricerung.sales.headers import CODES, plain, role_of
 
 _TOP_ROWS = 50
+# With three decimals, it might be thousands.
+_PLAIN = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.?[0-9]*")
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ def from_grid(grid: pl.DataFrame) -> Sheet:
     return Sheet(frame, first_row=at + 2)
 
 
-def from_delimited(text: bytes) -> Sheet:
+def from_delimited(text: bytes, lines: int, codes: Collection[str]) -> Sheet:
     tops = {mark: list(islice(_rows(text[: 2**22], mark), _TOP_ROWS)) for mark in "\t;|,"}
     separator = max(tops, key=lambda mark: _regularity(tops[mark]))
     top = tops[separator]
@@ -43,20 +47,37 @@ def from_delimited(text: bytes) -> Sheet:
         raise InputError("The file is empty.", "Send one with a header and rows of sales.")
     at = _header_row(top)
     header = distinct_headers(top[at])
-    limits.check_shape(text.count(b"\n") - at - 1, len(header))
-    try:
-        frame = pl.read_csv(
-            text,
-            has_header=False,
-            skip_rows=at + 1,
-            separator=separator,
-            eol_char="\n" if b"\n" in text else "\r",
-            schema=dict.fromkeys(header, pl.String),
-            missing_columns="insert",
-        )
-    except pl.exceptions.PolarsError:
+    limits.check_shape(lines - at - 1, len(header))
+    as_text = dict.fromkeys(header, pl.String)
+    numbers = _plain_numbers(header, top[at + 1 :], codes) if separator != ";" else []
+    for schema in [as_text | dict.fromkeys(numbers, pl.Float64)] * bool(numbers) + [as_text]:
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                text,
+                has_header=False,
+                skip_rows=at + 1,
+                separator=separator,
+                eol_char="\n" if b"\n" in text else "\r",
+                schema=schema,
+                missing_columns="insert",
+            )
+            break
+    else:
         frame = _read_loosely(text, separator, header, at)
     return Sheet(frame, first_row=at + 2, semicolons=separator == ";")
+
+
+def _plain_numbers(header: list[str], rows: list[list[str]], codes: Collection[str]) -> list[str]:
+    """Columns to try as numbers at once, which halves their time and memory."""
+    spelt = {plain(name) for name in codes}
+    columns = zip(header, zip(*rows, strict=False), strict=False)
+    return [
+        name
+        for name, cells in columns
+        if role_of(name) not in CODES
+        and plain(name) not in spelt
+        and all(map(_PLAIN.fullmatch, cells))
+    ]
 
 
 def _rows(text: bytes, separator: str) -> Iterator[list[str]]:

@@ -50,11 +50,13 @@ def check_joins(side: pl.DataFrame, sales: pl.DataFrame) -> None:
                 "Map a column of the same kind as date in both.",
             )
         known = sales[key].unique().cast(side[key].dtype)
-        if key != "date" and not side[key].is_in(known.implode()).any():
+        if not (
+            side[key] <= known.max() if key == "date" else side[key].is_in(known.implode())
+        ).any():
             raise InputError(
-                f"None of its {key}s is in the sales: it has {side[key].head(1).to_list()}, "
-                f"and they have {known.sort().head(1).to_list()}.",
-                f"Map the column that holds the same codes as {key}.",
+                f"None of its {key}s is in the sales: it has {side[key].min()!s}, "
+                f"and they have {known.min()!s}.",
+                f"Map the column that holds the same values as {key}.",
             )
 
 
@@ -84,32 +86,44 @@ def describe_products(products: pl.Series, sides: list[pl.DataFrame]) -> pl.Data
     return described
 
 
-def join_sides(
-    table: pl.DataFrame,
+def aligned(
     sides: list[pl.DataFrame],
+    schema: pl.Schema,
     calendar: Calendar,
     pools: dict[str, str],
-    tally: Tally,
-) -> pl.DataFrame:
-    """The sales' own values come first, then the latest side table's."""
+    weeks_end: bool,
+) -> list[pl.DataFrame]:
+    """The side tables on the history's periods, stores and codes, the latest first."""
+    ready = []
     for side in reversed(sides):
         keys = keys_of(side)
-        names = [name for name in side.columns if name not in (*keys, *DESCRIPTIONS)]
-        if not names:
-            continue
-        side = side.sort(keys)
-        if "date" in keys:
-            side = side.with_columns(calendar.dates(calendar.index(side["date"])))
-        if "store" in keys:
-            side = side.with_columns(pl.col("store").replace(pools))
-        side = side.with_columns(pl.col(key).cast(table[key].dtype, strict=False) for key in keys)
-        side = side.drop_nulls(keys).group_by(keys).agg(typical(side, name) for name in names)
-        joined = table.select(keys).join(side, on=keys, how="left", maintain_order="left")
-        if "cost" in names and "date" in keys:
-            joined = joined.with_columns(_cost_in_force(table.select(keys), side))
-        for name in names:
-            table = table.with_columns(_filled(table, joined[name], tally))
-    return table
+        if names := [name for name in side.columns if name not in (*keys, *DESCRIPTIONS)]:
+            if "date" in keys:
+                side = side.with_columns(calendar.containing(side["date"], weeks_end))
+            if "store" in keys:
+                side = side.with_columns(pl.col("store").replace(pools))
+            codes = (pl.col(key).cast(schema[key], strict=False) for key in keys if key != "date")
+            side = side.with_columns(codes).drop_nulls(keys)
+            ready.append(side.group_by(keys).agg(typical(side, name) for name in names))
+    return ready
+
+
+def join_sides(block: pl.DataFrame, sides: list[pl.DataFrame], tally: Tally) -> pl.DataFrame:
+    """The sales' own values come first, then those of each side table in turn."""
+    own_costs = "cost" in block
+    for side in sides:
+        keys = keys_of(side)
+        if "product" in keys:
+            side = side.filter(pl.col("product").is_in(block["product"].unique().implode()))
+        joined = block.select(keys).join(side, on=keys, how="left", maintain_order="left")
+        if "cost" in side and "date" in keys:
+            joined = joined.with_columns(_cost_in_force(block.select(keys), side))
+        if own_costs and "cost" in side and (block["cost"] != joined["cost"]).any():
+            tally.warnings.append(
+                "The sales and a side table give different costs; the sales' own were used."
+            )
+        block = block.with_columns(_filled(block, column) for column in joined.drop(keys))
+    return block
 
 
 def _cost_in_force(keys: pl.DataFrame, side: pl.DataFrame) -> pl.Series:
@@ -124,10 +138,8 @@ def _cost_in_force(keys: pl.DataFrame, side: pl.DataFrame) -> pl.Series:
     return found.sort("index")["cost"]
 
 
-def _filled(table: pl.DataFrame, joined: pl.Series, tally: Tally) -> pl.Series:
+def _filled(table: pl.DataFrame, joined: pl.Series) -> pl.Series:
     name = joined.name
-    if joined.count() == 0:
-        tally.warnings.append(f"A side table has no {name} for any date or product of the sales.")
     if name not in table:
         return joined
     own = table[name]
@@ -138,9 +150,5 @@ def _filled(table: pl.DataFrame, joined: pl.Series, tally: Tally) -> pl.Series:
             f"Column {name!r} holds numbers in one table and words in another.",
             "Rename or ignore one of them.",
             column=name,
-        )
-    if name == "cost" and (own != joined).any():
-        tally.warnings.append(
-            "The sales and a side table both give costs; the sales' own were used."
         )
     return own.fill_null(joined)

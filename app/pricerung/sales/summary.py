@@ -40,25 +40,20 @@ class Findings:
 
 
 def quality_report(
-    table: pl.DataFrame,
-    first: Mask,
-    shelf: pl.DataFrame,
-    products: pl.DataFrame,
-    findings: Findings,
+    dates: pl.Series, shelf: pl.DataFrame, products: pl.DataFrame, findings: Findings
 ) -> QualityReport:
+    """`dates` is the table's column; `shelf` has the columns of `movement` too."""
     tally, read = findings.tally, findings.uploads.read
     set_aside = reduce(add, tally.among(SET_ASIDE), Totals(rows=0, units=0, revenue=0))
-    evidence = _evidence(shelf.hstack(_movement(table, first))).join(
-        products, on="product", maintain_order="left"
-    )
-    dates = table["date"].unique().sort()
+    evidence = _evidence(shelf).join(products, on="product", maintain_order="left")
+    rows, dates = len(dates), dates.unique().sort()
     return QualityReport(
         grain=findings.uploads.grain,
         period=findings.period,
         start=dates[0],
         end=dates[-1],
         periods=len(dates),
-        rows=table.height,
+        rows=rows,
         products=products.height,
         stores=shelf["store"].unique().sort().to_list(),
         pooled_stores=findings.pooled_stores,
@@ -75,7 +70,7 @@ def quality_report(
     )
 
 
-def _movement(table: pl.DataFrame, first: Mask) -> pl.DataFrame:
+def movement(table: pl.DataFrame, first: Mask) -> pl.DataFrame:
     """By product and store, how much the price moved while the product was in stock."""
     starts, sizes = extents(first)
     last = starts + sizes - 1

@@ -3,56 +3,57 @@
 import numpy as np
 import polars as pl
 
+from pricerung.sales.blocks import each
 from pricerung.sales.cells import levels, read_codes
 from pricerung.sales.options import Grain
 from pricerung.sales.records import ONE_STORE
-from pricerung.sales.runs import begins, codes, extents, in_order
-from pricerung.sales.shelf_price import shelf_prices
+from pricerung.sales.runs import Mask, begins, extents, in_order, series_begin
 from pricerung.sales.tally import Tally
+from pricerung.sales.till_prices import shelf_prices
 
 POOL = "other stores"
 
 
-def thin_stores(rows: pl.DataFrame) -> list[str]:
-    """Stores where even the ten best sellers sell in under half of the periods."""
-    stores = levels(rows["store"])
-    if len(stores) < 2:
-        return []
-    series, t = codes(rows["product"]) * len(stores) + codes(rows["store"]), rows["t"].to_numpy()
-    selling = begins(series, t) & (rows["units"].to_numpy() > 0)
-    starts, sizes = extents(begins(series))
-    by_series = pl.DataFrame(
-        {
-            "store": rows["store"].gather(starts),
-            "selling": np.add.reduceat(selling, starts, dtype=np.int64),
-            "start": t[starts],
-            "end": t[starts + sizes - 1],
-        }
+def store_pools(blocks: list[pl.DataFrame], width: int) -> dict[str, str]:
+    """The pool of each store whose ten best sellers sell in under half of the periods."""
+    if len(levels(blocks[0]["store"])) < 2:
+        return {}
+    by_series, periods = zip(*each(lambda rows: _selling(rows, width), blocks), strict=True)
+    traded = np.flatnonzero(np.any(periods, axis=0))
+    stores = (
+        pl.concat(by_series)
+        .group_by("store")
+        .agg(pl.col("selling").top_k(10).mean(), pl.col("start").min(), pl.col("end").max())
     )
-    traded = (
-        np.unique(t) if np.ptp(t) > 10**6 else np.flatnonzero(np.bincount(t - t.min())) + t.min()
-    )
-    by_store = by_series.group_by("store").agg(
-        pl.col("selling").top_k(10).mean(), pl.col("start").min(), pl.col("end").max()
-    )
-    span = np.searchsorted(traded, by_store["end"], "right") - np.searchsorted(
-        traded, by_store["start"]
+    span = np.searchsorted(traded, stores["end"], "right") - np.searchsorted(
+        traded, stores["start"]
     )
     # A store seen on one day only has sold in all of its periods, and is thin all the same.
     span = np.maximum(span, min(8, len(traded)))
-    thin = by_store.filter(pl.col("selling") < 0.5 * pl.Series(span))["store"].cast(pl.String)
-    return sorted(thin) if len(thin) > 1 else []
-
-
-def pooled(stores: pl.Series, thin: list[str], pool: str) -> pl.Series:
-    names = levels(stores)
+    thin = sorted(stores.filter(pl.col("selling") < 0.5 * pl.Series(span))["store"])
     return (
-        read_codes(names.set(names.is_in(thin), pool)).gather(stores.to_physical()).alias("store")
+        dict.fromkeys(thin, ONE_STORE if len(thin) == stores.height else POOL)
+        if len(thin) > 1
+        else {}
     )
 
 
-def pool_name(rows: pl.DataFrame, thin: list[str]) -> str:
-    return ONE_STORE if len(thin) == rows["store"].n_unique() else POOL
+def _selling(rows: pl.DataFrame, width: int) -> tuple[pl.DataFrame, Mask]:
+    """By product and store, the periods with a sale; and which periods have any row."""
+    first, t = series_begin(rows), rows["t"].to_numpy()
+    selling = (first | begins(t)) & (rows["units"].to_numpy() > 0)
+    starts, sizes = extents(first)
+    by_series = {
+        "store": rows["store"].gather(starts),
+        "selling": np.add.reduceat(selling, starts, dtype=np.int64),
+        "start": t[starts],
+        "end": t[starts + sizes - 1],
+    }
+    return pl.DataFrame(by_series), np.bincount(t, minlength=width) > 0
+
+
+def pooled(stores: pl.Series, pools: dict[str, str]) -> pl.Series:
+    return read_codes(levels(stores).replace(pools)).gather(stores.to_physical()).alias("store")
 
 
 def typical(rows: pl.DataFrame, name: str) -> pl.Expr:
@@ -67,7 +68,8 @@ def typical(rows: pl.DataFrame, name: str) -> pl.Expr:
 
 
 def sum_to_periods(rows: pl.DataFrame, grain: Grain, unit: float, tally: Tally) -> pl.DataFrame:
-    rows, first = in_order(rows.drop("date", "revenue"), "t")
+    rows = rows.drop("date", "revenue", strict=False)
+    first = in_order(rows, "t")
     if first.all() and grain == "periods":
         return rows
     keys = ["product", "store", "t"]

@@ -1,6 +1,8 @@
 """The count of every row that is dropped, changed or added."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 import polars as pl
 
@@ -54,16 +56,27 @@ SUSPECT = (
 )
 
 
+def revenue_of(rows: pl.DataFrame) -> pl.Expr:
+    """The revenue column where it is filled, else price × units."""
+    units, price = pl.col("units"), pl.col("price")
+    # Some tills write a return with both a negative quantity and a negative price.
+    worth = units * pl.when(units < 0).then(price.abs()).otherwise(price)
+    return pl.col("revenue").fill_null(worth) if "revenue" in rows else worth
+
+
 def totals_of(rows: pl.DataFrame) -> Totals:
-    units, revenue = (rows[name].sum() if name in rows else 0 for name in ("units", "revenue"))
-    return Totals(rows=rows.height, units=round(units, 6), revenue=round(revenue, 6))
+    if "units" not in rows:
+        return Totals(rows=rows.height, units=0, revenue=0)
+    sums = rows.lazy().select(pl.col("units").sum(), revenue=revenue_of(rows).sum())
+    units, revenue = sums.collect(engine="streaming" if rows.height > 10**6 else "auto").row(0)
+    return Totals(rows=rows.height, units=round(units, 4), revenue=round(revenue, 4))
 
 
 def add(first: Totals | RowCount, second: Totals | RowCount, sign: int = 1) -> Totals:
     return Totals(
         rows=first.rows + sign * second.rows,
-        units=round(first.units + sign * second.units, 6),
-        revenue=round(first.revenue + sign * second.revenue, 6),
+        units=round(first.units + sign * second.units, 4),
+        revenue=round(first.revenue + sign * second.revenue, 4),
     )
 
 
@@ -72,22 +85,37 @@ class Tally:
     counts: dict[str, RowCount] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @classmethod
+    def after(cls, counts: Iterable[RowCount], warnings: Iterable[str] = ()) -> Self:
+        return cls({count.code: count for count in counts}, list(warnings))
+
     def count(
         self, code: str, rows: pl.DataFrame, where: pl.Expr | pl.Series | None = None
     ) -> None:
         if where is not None:
-            mask = rows.select(where).to_series()
-            rows = rows.select(name for name in ("row", "units", "revenue") if name in rows).filter(
-                mask
+            mask = where if isinstance(where, pl.Series) else rows.select(where).to_series()
+            if not mask.any():
+                return
+            rows = rows.select(
+                name for name in ("row", "units", "price", "revenue") if name in rows
+            ).filter(mask)
+        if rows.height:
+            numbers = rows.get_column("row", default=pl.Series(dtype=pl.UInt32))
+            examples = numbers.bottom_k(_EXAMPLES).unique().sort().to_list()
+            reason = SET_ASIDE.get(code) or ADJUSTED[code]
+            self._add(
+                RowCount(code=code, reason=reason, examples=examples, **dict(totals_of(rows)))
             )
-        if rows.is_empty():
-            return
-        numbers = rows.get_column("row", default=pl.Series(dtype=pl.UInt32))
-        examples = numbers.bottom_k(_EXAMPLES).unique().sort()
-        reason = SET_ASIDE.get(code) or ADJUSTED[code]
-        earlier = self.counts.get(code, RowCount(code=code, reason=reason, rows=0, examples=[]))
-        totals = add(earlier, totals_of(rows)).model_dump()
-        self.counts[code] = earlier.model_copy(update={**totals, "examples": list(examples)})
+
+    def absorb(self, other: "Tally") -> None:
+        for count in other.counts.values():
+            self._add(count)
+        self.warnings += other.warnings
+
+    def _add(self, count: RowCount) -> None:
+        if earlier := self.counts.get(count.code):
+            count = count.model_copy(update=dict(add(earlier, count)))
+        self.counts[count.code] = count
 
     def set_aside(self, code: str, rows: pl.DataFrame, where: pl.Expr | pl.Series) -> pl.DataFrame:
         """The rows that remain."""

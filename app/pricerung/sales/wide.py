@@ -22,13 +22,17 @@ def product_columns(headers: list[str]) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
     for header in headers:
         matches = (pattern.fullmatch(header[:300]) for pattern in _PATTERNS)
-        if not role_of(header) and (match := next(filter(None, matches), None)):
+        if not role_of(header.replace("(", "").replace("[", "")) and (
+            match := next(filter(None, matches), None)
+        ):
             measure = match["measure"].lower()
             role = "price" if measure.endswith("price") or measure == "p" else "units"
             columns = found.setdefault(match["product"], {})
             if role == "price" or role not in columns or measure != "sales":
                 columns[role] = header
     products = {product: columns for product, columns in found.items() if len(columns) == 2}
+    if len(products) == 1 and any(map(role_of, next(iter(products.values())).values())):
+        return {}  # As in Price (kg) and Quantity (kg).
     taken = {header for columns in products.values() for header in columns.values()}
     for header in headers:
         if header not in taken and (split := _split(header[:300], products)):

@@ -1,0 +1,99 @@
+"""Later uploads: two give what one would have, and a retry counts nothing twice."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from pricerung import InputError, Sales, read_sales
+from pricerung.sales.reading import extend_sales
+from tests.sales.samples import clean, counted, day, history, of, till
+
+CLEAN = clean()
+EARLY, LATE = CLEAN.head(90), CLEAN.tail(30)
+LINES = till([(number, sku, 1, 2.5) for number in range(20) for sku in "AAB"])
+
+
+def stored(source, **options):
+    return Sales.from_bytes(read_sales(source, **options).to_bytes())
+
+
+@pytest.mark.parametrize(("frame", "cut"), [(CLEAN, 91), (CLEAN.sort("product"), 40), (LINES, 46)])
+def test_two_uploads_give_what_one_would_have_and_a_retry_changes_nothing(frame, cut):
+    first = stored(frame[:cut])
+    both, whole = extend_sales(first, frame[cut:]), read_sales(frame)
+    assert_frame_equal(both.table, whole.table)
+    assert both.report.totals == whole.report.totals
+    assert first.report.totals.read.rows == cut
+    both = Sales.from_bytes(both.to_bytes())
+    assert extend_sales(both, frame[cut:]) is both
+    assert extend_sales(both, frame[:cut]) is both
+
+
+def test_a_restated_period_replaces_the_earlier():
+    sales = extend_sales(stored(CLEAN), CLEAN.tail(1).with_columns(units=7))
+    assert (sales.table.height, sales.table["units"][-1], counted(sales)) == (
+        120,
+        7,
+        {"replaced": 1},
+    )
+    assert sales.report.totals.used.units == sales.table["units"].sum()
+
+
+def test_later_lines_add_unless_they_restate():
+    more = till([(19, "A", 3, 7.5)])
+    added, restated = (
+        extend_sales(stored(LINES), more, restate=restate) for restate in (False, True)
+    )
+    assert (of(added, "A")["units"][-1], of(added, "B")["units"][-1]) == (5, 1)
+    assert (of(restated, "A")["units"][-1], of(restated, "B")["units"][-1]) == (3, 0)
+    assert any("restate" in warning for warning in added.report.warnings)
+    assert extend_sales(restated, more, restate=True) is restated
+
+
+def test_the_same_goods_at_another_time_are_no_retry():
+    once = extend_sales(stored(LINES), till([(19, "A", 1, 2.5)]))
+    twice = extend_sales(
+        once, till([(19, "A", 1, 2.5)]).with_columns(pl.col("Date").str.replace("09:", "10:"))
+    )
+    assert of(twice, "A")["units"][-1] == 4
+
+
+def test_the_mapping_the_date_order_and_the_side_tables_are_inherited():
+    def export(rows):
+        return (
+            rows.drop("cost")
+            .with_columns(pl.col("date").dt.strftime("%d/%m/%Y"))
+            .rename({"price": "VK"})
+        )
+
+    costs = [{"sku": "0017", "cost": 1.1, "category": "tea"}]
+    sales = extend_sales(
+        stored(export(EARLY), columns={"price": "VK"}, side=[costs]), export(CLEAN[93:96])
+    )
+    assert (sales.report.end, sales.shelf["cost"][0], sales.products["category"][0]) == (
+        day(31),
+        1.1,
+        "tea",
+    )
+    dearer = extend_sales(sales, export(CLEAN[93:96]), side=[[{"sku": "0017", "cost": 1.3}]])
+    assert (dearer.shelf["cost"][0], dearer.table.height) == (1.3, sales.table.height)
+
+
+def test_an_upload_in_cents_is_caught_against_the_history():
+    with pytest.raises(InputError, match="usual price"):
+        extend_sales(stored(EARLY), LATE.with_columns(pl.col("price") * 100))
+    with pytest.raises(InputError, match="usual price"):
+        extend_sales(stored(CLEAN.head(30)), CLEAN.tail(90).with_columns(pl.col("price") * 100))
+
+
+@pytest.mark.parametrize(
+    ("later", "cause"),
+    [
+        (history([2.0] * 90).tail(10), "a row a week"),
+        (history([2.0] * 3).with_columns(date=pl.Series([11, 12, 13])), "another kind"),
+        (history([2.0] * 12, every=7).with_columns(store=pl.lit("x")), "names stores"),
+    ],
+)
+def test_an_upload_of_another_shape_is_refused(later, cause):
+    with pytest.raises(InputError, match=cause):
+        extend_sales(stored(history([2.0] * 10, every=7)), later)
