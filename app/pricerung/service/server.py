@@ -66,6 +66,8 @@ def _prepare() -> None:
     # Child processes inherit this: jobs run side by side, so BLAS threads would only collide.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # multiprocessing frees the children's semaphores after `_exit`, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     migrate()
     if key := settings().api_key:
         keys.adopt(key.get_secret_value())

@@ -55,7 +55,10 @@ def _attempt(task: Task, id: str, *args: int) -> None:
     try:
         if task not in NUMERIC_TASKS:
             work(id, *args)
-        elif wanted():
+        elif table and wanted():
+            if numerics.warming:
+                with lifecycle.advancing(table, id) as (_, job):
+                    job.step = "Loading the numeric kernels; the first start also compiles them"
             numerics.run(work, id, *args, wanted=wanted)
     except lifecycle.Abandoned:
         log.info("task abandoned")

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from pricerung.errors import InputError
 from pricerung.options import parse_json
+from pricerung.sales import limits
 from pricerung.sales.history import Sales
 from pricerung.sales.options import SideTable
 from pricerung.sales.reading import extend_sales, read_sales
@@ -18,6 +19,9 @@ from pricerung.service.datasets.schemas import JsonUpload, Upload, UploadOptions
 from pricerung.service.datasets.tables import DatasetRow, VersionRow
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.rows import fetch
+
+# A row may hold 10^9 bytes in SQLite, and 1 GiB in PostgreSQL.
+MAX_STORED_BYTES = 900_000_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,9 @@ def _extend(id: str, opened: _Opened, claim: Claim) -> str:
 
 
 def _as_version(sales: Sales) -> VersionRow:
-    return VersionRow(report=sales.report.model_dump(mode="json"), history=sales.to_bytes())
+    history = sales.to_bytes()
+    limits.check(len(history), MAX_STORED_BYTES, "bytes once compressed for storage")
+    return VersionRow(report=sales.report.model_dump(mode="json"), history=history)
 
 
 def _add_version(session: Session, dataset: DatasetRow, version: VersionRow) -> None:

@@ -77,6 +77,7 @@ class Pool:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.warming = False
         self._idle: list[_Child] = []
 
     def warm(self, warm_up: Callable[[], None], count: int) -> None:
@@ -89,8 +90,10 @@ class Pool:
                 self._idle.insert(0, child)
                 if error := warming.exception():
                     log.warning("warm-up failed", error=repr(error))
+                self.warming = False
             log.info("warm", pool=self.name)
 
+        self.warming = True
         threading.Thread(target=start, daemon=True).start()
 
     def run(
@@ -111,12 +114,17 @@ class Pool:
                     "Send fewer products or periods, or raise PRICERUNG_JOB_MEMORY_MB.",
                 ) from None
             finally:
-                if child.alive:
-                    self._idle.append(child)
+                self._give_back(child)
         raise Crashed(
             "The process that did this work died twice, most likely for lack of memory.",
             "Send fewer products or periods, or give the service more memory.",
         )
+
+    def _give_back(self, child: _Child) -> None:
+        if child.alive and len(self._idle) <= settings().concurrency:
+            self._idle.append(child)
+        else:  # After a burst, spare children would hold their memory for good.
+            child.executor.shutdown(wait=False)
 
     def _take(self) -> _Child:
         try:
