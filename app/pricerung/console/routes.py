@@ -62,6 +62,7 @@ router = APIRouter(include_in_schema=False, route_class=_PageRoute)
 
 def install(app: FastAPI) -> None:
     app.include_router(router)
+    app.add_api_route("/datasets/{id}/history", product_history, include_in_schema=False)
     app.mount("/static", _Static(directory=STATIC))
 
 
@@ -111,8 +112,8 @@ def dataset_page(request: Request, id: str) -> HTMLResponse:
     )
 
 
-@router.get("/datasets/{id}/history")
 def product_history(id: str, product: str) -> dict[str, list]:
+    """For the chart's script, so its problems are documents and not pages."""
     return views.history(datasets.load(id), product)
 
 

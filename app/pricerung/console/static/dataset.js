@@ -24,7 +24,7 @@ function setUpUpload(form) {
 }
 
 function collectColumns(form, body) {
-  for (const select of findAll("[data-column]", form)) {
+  for (const select of findAll("[data-column]", form).filter((select) => select.value)) {
     const [columns, role, header] = [(body.columns ??= {}), select.value, select.dataset.column];
     if ("many" in select.selectedOptions[0].dataset) (columns[role] ??= []).push(header);
     else if (role in columns)

@@ -1,4 +1,4 @@
-// The causal graph in three columns: prices, sales and factors. A product's two nodes share a row.
+// The causal graph in three columns: prices, sales and factors.
 "use strict";
 
 const GRAPH = { top: 30, row: 36, nodeHeight: 27, letterWidth: 6.9 };
@@ -19,19 +19,17 @@ function columnsFor(width) {
 /** Mediators take the top rows, so that edges from prices reach them over the sales. */
 function placeNodes(nodes, columns) {
   const mediators = nodes.filter((node) => node.kind === "mediator");
-  const factors = nodes.filter((node) => node.kind === "factor" || node.kind === "result");
-  const products = [...new Set(nodes.filter((n) => COLUMN_OF[n.kind] < 2).map((n) => n.name))];
-  const rows = Math.max(products.length, factors.length);
-  const spread = (list, item) =>
-    mediators.length + ((list.indexOf(item) + 0.5) * rows) / list.length - 0.5;
+  const stacks = [0, 1, 2].map((column) =>
+    nodes.filter((node) => COLUMN_OF[node.kind] === column && node.kind !== "mediator"),
+  );
+  const rows = Math.max(...stacks.map((stack) => stack.length));
   const placed = nodes.map((node) => {
     const column = COLUMN_OF[node.kind];
-    let row = column < 2 ? spread(products, node.name) : spread(factors, node);
-    if (node.kind === "mediator") row = mediators.indexOf(node);
-    return [
-      node.id,
-      { ...node, column, x: columns.x[column], y: GRAPH.top + (row + 0.5) * GRAPH.row },
-    ];
+    const stack = stacks[column];
+    const row = mediators.includes(node)
+      ? mediators.indexOf(node) + 0.5
+      : mediators.length + ((stack.indexOf(node) + 0.5) * rows) / stack.length;
+    return [node.id, { ...node, column, x: columns.x[column], y: GRAPH.top + row * GRAPH.row }];
   });
   return { places: new Map(placed), height: GRAPH.top + (mediators.length + rows) * GRAPH.row };
 }

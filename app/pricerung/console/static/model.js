@@ -116,7 +116,7 @@ function showCurve(node, curve, field, title) {
   };
   const now = { x0: curve.current_price, x1: curve.current_price, y0: 0, y1: 1, yref: "paper" };
   plot(node, [high, low, line(title, prices, column(field), { width: 2.5 })], {
-    margin: { l: 10, r: 24, t: 22, b: 10 },
+    margin: { l: 10, r: 24, t: 28, b: 10 },
     xaxis: axis("Price", { hoverformat: ",.2f", tickformat: prices[0] < 100 ? ".2f" : "," }),
     yaxis: axis(title),
     shapes: [{ type: "line", ...now, line: { color: colour("soft"), width: 1, dash: "dot" } }],

@@ -1,0 +1,1 @@
+"""How quickly the command line and the pages answer."""
