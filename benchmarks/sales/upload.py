@@ -113,9 +113,10 @@ def main() -> None:
                 for _ in range(arguments.repeats)
             ]
             peer, ours = np.median(runs, axis=0)
+            size, ratio = path.stat().st_size / 1e6, ours / peer
             print(
-                f"| {shape} | {path.stat().st_size / 1e6:.0f} MB | {peer[0]:.2f} s | {ours[0]:.2f} s "
-                f"| {ours[0] / peer[0]:.1f} | {ours[1] / peer[1]:.1f} | {ours[2]:.2f} GiB |"
+                f"| {shape} | {size:.0f} MB | {peer[0]:.2f} s | {ours[0]:.2f} s "
+                f"| {ratio[0]:.1f} | {ratio[1]:.1f} | {ours[2]:.2f} GiB |"
             )
     return None
 

@@ -145,6 +145,21 @@ def test_words_for_nothing_are_blanks():
     assert sales.table["cost"].to_list() == [1.5] * 12
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Zoë Vävé-Goçlîlî", "utf-8"),
+        ("Käse", "cp1252"),
+        ("Crème brûlée", "cp1252"),
+        ("コーヒー", "cp932"),
+    ],
+)
+def test_names_keep_their_letters(name, encoding):
+    assert (
+        read_sales(TEXT.replace("Café crème", name).encode(encoding)).products["product"][2] == name
+    )
+
+
 def test_an_inch_mark_is_no_quote():
     text = TEXT.replace("Café crème", '12" pizza')
     assert read_sales(text.encode()).products["product"].to_list() == ["0017", "017", '12" pizza']

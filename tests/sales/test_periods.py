@@ -68,6 +68,20 @@ def test_subtotals_go_but_a_product_named_total_stays():
     )
 
 
+def test_spellings_of_one_name_are_unified():
+    store = pl.when(at(3)).then(pl.lit("NORTH.")).otherwise(pl.lit("North"))
+    frame = changed(at(5, "Café crème"), product=pl.lit("cafe\u0301\u00a0crème")).with_columns(
+        store=store
+    )
+    sales = read_sales(frame)
+    assert (sales.shelf["store"].to_list(), counted(sales)) == (["North"] * 3, {"respelt": 2})
+
+
+def test_codes_that_differ_in_case_and_sell_side_by_side_stay_apart():
+    frame = pl.concat(history([2.0] * 10, product=code) for code in ("aB", "Ab"))
+    assert read_sales(frame).products.height == 2
+
+
 def test_odd_costs_are_not_the_current_cost():
     for cost in (0.0, 150.0):
         sales = read_sales(changed(at(39), cost=cost))
@@ -152,7 +166,7 @@ def test_factors_get_their_kind_and_reach():
         ("rainy", "binary", False, False),
         ("holiday", "categorical", False, False),
         ("fair", "binary", False, False),
-        ("promotion", "binary", True, True),
+        ("promo", "binary", True, True),
         ("feat", "continuous", True, True),
     ]
     assert of(sales, "0017")["promo"][2:6].to_list() == [0, 1, 0.25, 0]

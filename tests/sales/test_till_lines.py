@@ -126,7 +126,8 @@ def test_a_square_export():
 @pytest.mark.parametrize("repeats_order", [True, False])
 def test_a_shopify_export(repeats_order):
     rows = [
-        "Name,Financial Status,Total,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,Billing City"
+        "Name,Financial Status,Total,Created at,"
+        "Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,Billing City"
     ]
     for number in range(21):
         status, at = "voided" if number == 20 else "paid", f"{day(number)} 23:30:00 -0500"

@@ -105,13 +105,17 @@ class _Builder:
         return without_blanks(join_sides(block, self.sides, tally), tally)
 
     def _survey(self, blocks: list[pl.DataFrame]) -> tuple[list[Survey], list[ColumnUse]]:
-        promotions, slots = self.uploads.promotions, self.openings.is_open.size
+        slots = self.openings.is_open.size
         limits.check(sum(block.height for block in blocks), limits.MAX_ROWS, "rows with its zeros")
         surveys = each(
-            lambda name: survey(blocks, name, name in promotions, name in self.own_factors, slots),
+            lambda name: survey(blocks, name, self.uploads, name in self.own_factors, slots),
             (name for name in blocks[0].columns if name not in RESERVED),
         )
-        wanted = {*promotions, *self.uploads.wanted_factors}
+        uploads = self.uploads
+        wanted = {
+            *uploads.wanted_factors,
+            *(uploads.factor_names[name] for name in uploads.promotions),
+        }
         fixed = {found.factor.name for found in surveys if not found.changes} - wanted
         unused = {"role": "ignored", "note": "It never changes for a product in a store."}
         columns = [
@@ -130,7 +134,7 @@ class _Builder:
             for key in ("store", "product")
         )
         table = block.with_columns(names).select(
-            *COLUMNS, *(found.factor.name for found in self.surveys)
+            *COLUMNS, *(found.factor.column for found in self.surveys)
         )
         return table, shelf_of(block, first, sets_price, self.unit), movement(block, first)
 

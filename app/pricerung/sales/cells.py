@@ -15,7 +15,8 @@ def read_codes(column: pl.Series) -> pl.Series:
     """Trimmed text as an Enum in sorted order, so that 0017 stays 0017 and sorting is cheap."""
     text = column.cast(pl.String)
     spellings = text.drop_nulls().unique()
-    tidy = spellings.str.strip_chars().str.replace(r"""^(?:="(.*)"|'([0-9]+))$""", "${1}${2}")
+    tidy = spellings.str.normalize("NFC").str.replace_all("\0", "").str.strip_chars()
+    tidy = tidy.str.replace(r"""^(?:="(.*)"|'([0-9]+))$""", "${1}${2}")
     if column.dtype.is_float():
         tidy = tidy.str.strip_suffix(".0")
     tidy = tidy.set(tidy.str.to_lowercase().is_in(BLANKS), None)

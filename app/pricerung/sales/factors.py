@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from pricerung.sales.history import Uploads
 from pricerung.sales.report import Factor
 from pricerung.sales.runs import Floats, Ints, Mask, following, series_begin
 
@@ -23,8 +24,11 @@ class Survey:
     by_slot: pl.Series | None
 
 
-def survey(blocks: list[pl.DataFrame], name: str, promotion: bool, own: bool, slots: int) -> Survey:
+def survey(
+    blocks: list[pl.DataFrame], name: str, uploads: Uploads, own: bool, slots: int
+) -> Survey:
     """`own` is true of the sales' own columns, which say nothing on the zeros that were added."""
+    promotion = name in uploads.promotions
     column = pl.concat([block[name] for block in blocks])
     words = column.drop_nulls().unique().sort() if column.dtype == pl.String else None
     low, high = (0, 0) if words is not None else (column.min(), column.max())
@@ -45,7 +49,13 @@ def survey(blocks: list[pl.DataFrame], name: str, promotion: bool, own: bool, sl
     shared = shared if words is None else words.gather(shared.cast(pl.UInt32))
     kind: Literal["categorical", "binary", "continuous"]
     kind = "categorical" if words is not None else "binary" if binary else "continuous"
-    factor = Factor(name=name, kind=kind, per_product=per_product, promotion=promotion)
+    factor = Factor(
+        name=uploads.factor_names[name],
+        column=name,
+        kind=kind,
+        per_product=per_product,
+        promotion=promotion,
+    )
     highest = high if isinstance(high, float) else 0.0
     return Survey(factor, changes, blank_is_zero, highest, None if per_product else shared)
 
@@ -74,7 +84,7 @@ def with_factors(block: pl.DataFrame, surveys: list[Survey], own: list[str]) -> 
     after = None if recorded.all() else following(recorded, series_begin(block))
     columns, promo = [], np.zeros(block.height)
     for found in surveys:
-        name = found.factor.name
+        name = found.factor.column
         column = block[name].fill_null(0.0) if found.blank_is_zero else block[name]
         if after is not None and name in own:
             if found.factor.promotion:

@@ -135,9 +135,11 @@ def _check_document(size: int) -> None:
 def _as_utf8(data: bytes) -> bytes:
     text: bytes | None = data
     if not data.isascii():
-        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+        # A few accents are too little for the library's own ranking, which takes them for Japanese.
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         text = None if match is None else data if match.encoding == "utf_8" else match.output()
-    if text is None or re.search(b"[\0-\x08]", text[:4096]):
+    if text is None or len(re.findall(b"[\0-\x08]", text[:4096])) > 3:
         raise InputError("The file is binary, or text in an encoding that is not known.", FORMS)
     return text
 

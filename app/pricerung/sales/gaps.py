@@ -42,7 +42,7 @@ class Openings:
             np.add.at(sold, slot, cells["units"].fill_null(1).to_numpy())
             written[slot] = True
         is_open = _traded(sold.reshape(stores, width), written.reshape(stores, width), calendar)
-        recent = is_open[:, -calendar.periods(91) :].any(axis=1)
+        recent = is_open[:, -calendar.periods(91) :].sum(axis=1) > 0
         return cls(is_open, np.flatnonzero(is_open), np.cumsum(is_open), recent)
 
 

@@ -35,6 +35,8 @@ class Uploads(BaseModel):
     columns: list[ColumnUse] = []
     promotions: list[str] = []
     wanted_factors: list[str] = []
+    # Each factor's header, by its column in the records.
+    factor_names: dict[str, str] = {}
     read: Totals = Totals(rows=0, units=0, revenue=0)
     counts: list[RowCount] = []
     warnings: list[str] = []

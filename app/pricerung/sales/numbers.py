@@ -82,7 +82,12 @@ def _finite(numbers: pl.Series, written: pl.Series) -> tuple[pl.Series, pl.Serie
 
 
 def _parts(spellings: pl.Series) -> pl.DataFrame:
-    parts = spellings.str.strip_chars().str.extract_groups(_NUMBER).struct.unnest()
+    parts = (
+        spellings.str.normalize("NFKC")
+        .str.strip_chars()
+        .str.extract_groups(_NUMBER)
+        .struct.unnest()
+    )
     return parts.with_columns(pl.col("digits").str.replace_all(r"['’\s]", ""))
 
 

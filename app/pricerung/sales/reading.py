@@ -21,6 +21,7 @@ from pricerung.sales.periods import stray_dates
 from pricerung.sales.records import RecordReader, Records
 from pricerung.sales.runs import in_order
 from pricerung.sales.side import DESCRIPTIONS, add_side, check_joins, tidy_side
+from pricerung.sales.spellings import unify
 from pricerung.sales.tally import SET_ASIDE, Tally, add, totals_of
 
 
@@ -86,6 +87,7 @@ def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
         columns=[*records.uses.values(), *(use for use in earlier.columns if use.table != "sales")],
         promotions=list(dict.fromkeys(earlier.promotions + records.promotions)),
         wanted_factors=list(dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])),
+        factor_names=earlier.factor_names | records.factors,
         read=read,
         counts=list(tally.counts.values()),
         warnings=tally.warnings,
@@ -106,7 +108,9 @@ def _screen(
     records: Records, ledger: Ledger, options: ReadOptions, tally: Tally
 ) -> tuple[pl.DataFrame, Grain]:
     history = ledger.records
-    records.frame = rows = screening.with_keys(records.frame, tally)
+    rows = screening.with_keys(records.frame, tally)
+    for key in ("store", "product", "category"):
+        records.frame = rows = unify(rows, key, history, tally) if key in rows else rows
     limits.check(len(levels(rows["store"])), limits.MAX_STORES, "stores", "Check the store column.")
     if history.is_empty() or history["date"].dtype == rows["date"].dtype:
         dates = pl.concat([history["date"], rows["date"]]) if history.height else rows["date"]
@@ -145,7 +149,7 @@ def _fingerprint(rows: pl.DataFrame, records: Records) -> str:
     """Tells a retry from new till lines that happen to be for the same goods."""
     digest = hashlib.sha256()
     for name in ("date", "store", "product", "units", "price"):
-        digest.update(rows[name].to_physical().to_numpy())
+        digest.update(rows[name].to_physical().to_numpy().data)
     for text in (levels(rows["store"]), levels(rows["product"]), *records.stamps):
         digest.update(text.cast(pl.String).str.join("\n").item().encode())
     return digest.hexdigest()
@@ -193,6 +197,7 @@ def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions
         "wanted_factors": list(
             dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])
         ),
+        "factor_names": records.factors | earlier.factor_names,
         "counts": list(tally.counts.values()),
     }
     return replace(ledger, uploads=earlier.model_copy(update=changes), sides=sides)

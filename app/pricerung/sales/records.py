@@ -105,6 +105,10 @@ class RecordReader:
             self.tally.warnings.append(
                 "There is no date column, so each row was taken as a period."
             )
+        if lone := wide.unpaired(self.cells.columns, products):
+            self.tally.warnings.append(
+                f"No product was made of {listing(lone)}: each needs a price and a sales column."
+            )
         self.cells = wide.lengthen(self.cells, products)
         self.rows = pl.concat([self.rows] * len(products))
 
@@ -254,6 +258,9 @@ class RecordReader:
             pl.any_horizontal(text.str.contains(_TOTAL) for text in texts).fill_null(False)
             | (date.str.strip_chars("\ufeff ") == header).fill_null(False)
             | (pl.sum_horizontal(text.is_not_null() for text in texts) <= 2)
+            | ~pl.any_horizontal(
+                text.str.contains("[0-9]").fill_null(False) for text in texts[: self.cells.width]
+            )
             | (rows["^product"].is_null() if "product" in keys else False)
         ).to_series()
         return undated.scatter(undated.arg_true(), found)
@@ -293,7 +300,7 @@ class RecordReader:
     def _add_factor(self, records: Records, header: str) -> None:
         use, column = self.uses[header], self.cells[header]
         wanted = use.role == "promo" or header in self.roles.many["factors"]
-        name = "promotion" if header == "promo" else header
+        name = header
         while (
             name in RESERVED or name in records.factors or (name != header and name in self.cells)
         ):
@@ -314,5 +321,5 @@ class RecordReader:
         else:
             records.factors[name] = header
             records.frame = records.frame.with_columns(values.alias(name))
-            use.note = None if name == header else f"As a factor it is named {name}."
+
             limits.check(len(records.factors), limits.MAX_FACTORS, "factors", "Ignore some.")

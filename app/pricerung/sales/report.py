@@ -11,7 +11,9 @@ class Factor(Result):
     """A column that may explain sales."""
 
     name: str
-    """Its name in models, forecasts and horizons."""
+    """Its header, which is its name in models, forecasts and horizons."""
+    column: str
+    """Its column in the history's table: the name, unless the table has its own of that name."""
     kind: Literal["continuous", "binary", "categorical"]
     """Numbers, 0 and 1, or words."""
     per_product: bool = False

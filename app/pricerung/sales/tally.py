@@ -34,6 +34,7 @@ SET_ASIDE = {
 ADJUSTED = {
     "continued": "Lines that took their date or store from the order's first line.",
     "named": "Rows with no product code, which go by the product's name.",
+    "respelt": "Rows whose store, product or category differed from the usual only in spelling.",
     "unnamed-store": "Rows with no store, which form a store of their own.",
     "junk-factor": "Rows with text in a factor of numbers, which was left blank.",
     "cost-per-unit": "Rows whose cost was for all their units, and was divided by them.",

@@ -40,6 +40,13 @@ def product_columns(headers: list[str]) -> dict[str, dict[str, str]]:
     return products
 
 
+def unpaired(headers: list[str], products: dict[str, dict[str, str]]) -> list[str]:
+    taken = {header for columns in products.values() for header in columns.values()}
+    return [
+        header for header in headers if header not in taken and _PATTERNS[1].fullmatch(header[:300])
+    ]
+
+
 def _split(header: str, products: dict[str, dict[str, str]]) -> tuple[str, str] | None:
     """`cost_A` or `A cost` as (A, cost), taking the longest product that fits."""
     bare = header.rstrip(")]")
