@@ -22,9 +22,9 @@ def _standardised(fit: Regression, residuals: Floats) -> tuple[Floats, Floats]:
     return scaled, scaled @ scaled.T / scaled.shape[1]
 
 
-def control_shocks(fit: Regression) -> int:
+def control_shocks(fit: Regression, shocks: int) -> None:
     """Give each product a column for each unseen shock, made from the others' residuals."""
-    count, rows = fit.products, len(fit.panel.ticks)
+    count = fit.products
     shared = np.zeros_like(fit.residuals)
     present = [
         [j for j, c in enumerate(t.own) if c.source.startswith("shock")] for t in fit.targets
@@ -33,7 +33,6 @@ def control_shocks(fit: Regression) -> int:
         for j in places:
             shared[k] += fit.posterior.mean[k, len(fit.shared) + j] * fit.targets[k].own[j].values
     scaled, correlations = _standardised(fit, fit.residuals + shared)
-    shocks = len(present[0]) or _count_shocks(correlations, rows)
     loadings = np.linalg.eigh(correlations)[1][:, ::-1].T[:shocks]
     for number, loading in enumerate(loadings):
         loading = loading * np.sign(loading[abs(loading).argmax()] if number else loading.sum())
@@ -44,15 +43,14 @@ def control_shocks(fit: Regression) -> int:
                 target.own[places[number]] = column
             else:
                 target.own.append(column)
-    return shocks
 
 
-def _count_shocks(correlations: Floats, rows: int) -> int:
+def count_shocks(fit: Regression) -> int:
     """The eigenvalues above what noise would give (Marchenko and Pastur).
 
     Each product's closest tie is left out first: what joins only two is a halo, not a shock.
     """
-    count = len(correlations)
+    (count, rows), correlations = fit.panel.units.shape, _standardised(fit, fit.residuals)[1]
     edge = (1 + np.sqrt(count / rows)) ** 2 - 1
     for found in range(MAX_SHOCKS):
         ties = correlations - np.diag(np.diag(correlations))
@@ -106,7 +104,9 @@ def control_answered_prices(fit: Regression, instruments: list[str]) -> list[str
         for name in instruments
     ]
     for k, target in enumerate(fit.targets[: fit.products]):
-        known = outside + [c.values for c in target.own if c.kind in ("factor", "promotion")]
+        known = outside + [
+            c.values for c in target.own if c.kind in ("factor", "guess", "promotion")
+        ]
         columns = np.array([fit.shared[k].values, *known, *(values[k] for values in named)])
         price, *causes = panel.within(np.where(fit.seen[k], columns, np.nan))
         without, with_them = unexplained(price, causes[: len(known)]), unexplained(price, causes)

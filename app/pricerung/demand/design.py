@@ -13,10 +13,14 @@ from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WE
 # A coefficient is a relative change in sales, so those of prices are elasticities.
 PRIORS = {
     "own": Prior(share=1, mean=-1.5, spread=1.0, tail=3),
-    "cross": Prior(share=0.2, mean=0.1, spread=0.3, tail=1.5),
+    "cross": Prior(share=0.2, mean=0.15, spread=0.3, tail=1.5),
     # As a share of the price's slope: +1 makes ln p into p, and −1 into 1/p.
     "bend": Prior(share=0.6, mean=0, spread=0.7, tail=0.5),
+    # Under the log link ln p is a constant elasticity, which holds until the data says otherwise.
+    "log bend": Prior(share=0.15, mean=0, spread=0.7, tail=0.5),
     "factor": Prior(share=0.4, mean=0, spread=0.1, tail=1),
+    # The calendar and the wake of a promotion: offered in case they matter.
+    "guess": Prior(share=0.1, mean=0, spread=0.1, tail=1),
     "promotion": Prior(share=0.9, mean=0.2, spread=0.25, tail=1),
     "depth": Prior(share=0.3, mean=0, spread=0.5, tail=1),
     "mediator": Prior(share=0.8, mean=0.5, spread=0.5, tail=2),
@@ -59,6 +63,9 @@ class Target:
     def scale(self) -> float:
         """What makes a change of η a relative one."""
         return 1.0 if self.link == "log" else float(mean_of(abs(self.values))) or 1.0
+
+    def prior(self, column: Column) -> Prior:
+        return PRIORS["log bend" if (column.kind, self.link) == ("bend", "log") else column.kind]
 
     def as_cause(self) -> Column:
         """The target as a column of other equations, on the scale of its own link."""
@@ -131,7 +138,7 @@ def calendar_columns(panel: Panel) -> list[Column]:
     knots = periods[np.linspace(0, len(periods) - 1, ramps + 1).astype(int)]
     levels += [(TREND, timeline.ramp(*knots[k : k + 2])) for k in range(ramps)]
     columns = [
-        Column("factor", f"factor:{name}", timeline.column(name, level, panel.ticks), level=level)
+        Column("guess", f"factor:{name}", timeline.column(name, level, panel.ticks), level=level)
         for name, level in levels
     ]
     return [column for column in columns if np.ptp(column.values) > 0]
@@ -151,7 +158,7 @@ def factor_columns(panel: Panel, name: str, link: Link) -> list[Column]:
         # Shoppers who stocked up buy less afterwards.
         lags = range(1, 1 + min(LAGS[panel.timeline.period], len(panel.periods) // 12))
         return [Column("promotion", source, values, scale)] + [
-            Column("factor", source, panel.earlier(values, lag), scale, lag=lag) for lag in lags
+            Column("guess", source, panel.earlier(values, lag), scale, lag=lag) for lag in lags
         ]
     if not series.is_continuous:
         return [Column("factor", source, values)]

@@ -162,6 +162,8 @@ class Document(Options):
     tied: list[list[Name]] = Field(default_factory=list)
     """Groups of products whose prices always moved together."""
     currency_unit: float = Field(0.01, ge=1e-6, le=1e6)
+    optimism_share: float = Field(1, ge=0, le=1)
+    """The share of an optimizer's usual optimism that shrinkage has not already removed."""
     timeline: Timeline | None = None
     discovery: list[Discovery] = Field(default_factory=list)
     backtest: Backtest | None = None

@@ -13,6 +13,8 @@ from pricerung.demand.timeline import TREND
 
 # No forecast exceeds this many times the most that a store sold in a period.
 CEILING = 10
+# Missed effects mostly share a sign, so they add up faster than independent errors would.
+SAME_SIGN = 3
 
 
 def write_down(fit: Regression, factors: list[Factor]) -> Document:
@@ -103,7 +105,7 @@ def _left_out(fit: Regression, k: int) -> Floats:
     count, variance = fit.products, fit.posterior.variance[k]
     faint = np.zeros(len(variance), bool)
     faint[:count] = fit.allowed[k, :count] & ~fit.edges[k, :count] & (np.arange(count) != k)
-    return faint * variance[:count][~fit.allowed[k, :count]].sum() / max(faint.sum(), 1)
+    return SAME_SIGN * faint * variance[:count][~fit.allowed[k, :count]].sum() / max(faint.sum(), 1)
 
 
 def _root(covariance: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pricerung.causal.variables import Structure
 from pricerung.demand import design
-from pricerung.demand.confounding import control_answered_prices, control_shocks
+from pricerung.demand.confounding import control_answered_prices, control_shocks, count_shocks
 from pricerung.demand.document import Factor, Link
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
@@ -14,7 +14,7 @@ from pricerung.demand.regression import Regression
 from pricerung.demand.structure import find_graph
 
 # A remainder term is dropped if it is a smaller elasticity than this, or past this many.
-FAINTEST_PRICE = 0.02
+FAINTEST_PRICE = 0.03
 MOST_FAINT_PRICES = 12
 # Other remainder terms are dropped if they move sales by less than this share of the noise.
 FAINTEST_FACTOR = 0.02
@@ -49,16 +49,24 @@ def estimate(
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
     fit.step(sweeps=3)
+    shocks = count_shocks(fit)
+    if shocks:
+        # Products that share a shock share its accidents too, such as a run of good Mondays.
+        # Their agreement is no evidence until the shock has a column of its own.
+        fit = Regression(panel, targets, shared, forbidden)
+        fit.step(sweeps=3, pooled=False)
+        control_shocks(fit, shocks)
     for k in range(fit.products):
         targets[k].own.append(design.bend(shared[k], "linear"))
-    shocks = control_shocks(fit)
     for efficient in (not shocks, True):
         fit.step(sweeps=1, efficient=efficient)
         if shocks:
-            control_shocks(fit)
+            control_shocks(fit, shocks)
     graph = find_graph(fit, options)
     for _ in range(3):
         fit.turn_bends()
+        if shocks:
+            control_shocks(fit, shocks)
         fit.step(sweeps=1, efficient=True)
     _drop_faint_terms(fit)
     return Estimate(fit, graph, shocks, weak)

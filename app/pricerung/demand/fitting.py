@@ -8,7 +8,16 @@ from threadpoolctl import threadpool_limits
 
 from pricerung.demand import evidence, roles
 from pricerung.demand.checks import check
-from pricerung.demand.document import Caution, Discovery, Document, Link, Product, Shelf
+from pricerung.demand.document import (
+    DEAL_DEPTH,
+    Caution,
+    Discovery,
+    Document,
+    Factor,
+    Link,
+    Product,
+    Shelf,
+)
 from pricerung.demand.equations import with_reversion, write_down
 from pricerung.demand.estimation import Estimate, estimate
 from pricerung.demand.factors import describe
@@ -24,6 +33,10 @@ from pricerung.sales.history import Ledger, Sales
 from pricerung.sales.reading import read_sales
 
 __all__ = ["check", "fit", "fit_part", "merge", "split"]
+
+# Posterior means under the true prior would leave no optimism. The priors are learnt, and the
+# graph's edges are chosen on the same data, which leaves about this share in simulated shops.
+OPTIMISM_SHARE = 0.2
 
 
 def fit(sales: Any, *, progress: Progress = silent, **options: Any) -> DemandModel:
@@ -98,15 +111,28 @@ def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> 
     return DemandModel(
         products=products,
         equations=model.equations,
-        factors=model.factors,
+        factors=model.factors + _ignored(sales),
         stores=panel.stores,
         tied=tied,
         currency_unit=sales.currency_unit,
+        optimism_share=OPTIMISM_SHARE,
         timeline=panel.timeline,
         discovery=[discovery],
         backtest=choice.backtest,
         warnings=_warnings(_group_name(sales), found, choice, products),
     )
+
+
+def _ignored(sales: Sales) -> list[Factor]:
+    """Columns that were left out on reading. A forecast or a horizon may still name them."""
+    names = {use.column for use in sales.report.columns if use.role == "ignored"}
+    names -= {DEAL_DEPTH, *(factor.name for factor in sales.factors)}
+    reason = "It was left out when the data was read."
+    return [
+        Factor(name=n, role="unused", reason=reason, levels={})
+        for n in sorted(names)
+        if 0 < len(n) <= 1000
+    ]
 
 
 def _group_name(sales: Sales) -> str:

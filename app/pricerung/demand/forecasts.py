@@ -19,7 +19,7 @@ from pricerung.options import Result
 
 MAX_CELLS = 50_000_000
 # Columns of a sales history that say nothing of the future. A caller may leave them in.
-NOT_FACTORS = frozenset({"units", "revenue", "cost", "category", "stock", "stockout", "promo"})
+NOT_FACTORS = frozenset({"units", "revenue", "cost", "category", "stock", "stockout"})
 
 
 class Forecast(Result):

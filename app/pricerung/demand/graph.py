@@ -77,17 +77,22 @@ def _sign(terms: list[Term], at: float) -> Literal[-1, 0, 1]:
 def formula(equation: Equation) -> str:
     """Such as `ln units(A) = 5.1 − 2.4 ln price(A) + 0.3 deal`. Levels are named, not spelt out."""
     left = ("ln " if equation.link == "log" else "") + _name(equation.target)
-    parts = [f"{left} = {equation.intercept:.4g}".replace("= -", "= −")]
+    parts = [f"{left} = {'−' * (equation.intercept < 0)}{_figure(equation.intercept)}"]
     for term in equation.terms:
         name = _name(term.source) + (f"[t−{term.lag}]" if term.lag else "")
         if term.level is None and term.coefficient:
             shaped = {"linear": name, "log": f"ln {name}", "inverse": f"/ {name}"}[term.shape]
             parts.append(
-                f"{'−' if term.coefficient < 0 else '+'} {abs(term.coefficient):.3g} {shaped}"
+                f"{'−' if term.coefficient < 0 else '+'} {_figure(term.coefficient)} {shaped}"
             )
     named = [_name(term.source) for term in equation.terms if term.level is not None]
     named += ["store"] * bool(equation.store_levels) + ["remainder"] * bool(equation.remainder)
     return " ".join(parts + [f"+ [{name}]" for name in dict.fromkeys(named)])
+
+
+def _figure(number: float) -> str:
+    size = abs(number)
+    return f"{size:,.0f}" if size >= 100 else f"{size:.3g}"
 
 
 def _name(source: str) -> str:

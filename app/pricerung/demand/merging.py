@@ -42,6 +42,7 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
         stores=sorted({store for model in models for store in model.stores}),
         tied=[group for model in models for group in model.tied],
         currency_unit=models[0].currency_unit,
+        optimism_share=models[0].optimism_share,
         timeline=models[0].timeline,
         discovery=[found for model in models for found in model.discovery],
         backtest=_merge_backtests([model.backtest for model in models if model.backtest]),

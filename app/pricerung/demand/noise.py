@@ -18,7 +18,7 @@ FEWEST_FOR_A_LAW = 300
 def counts_matter(units: Floats) -> bool:
     """Whether sales come so near to zero that their logarithm would mislead."""
     sold = units[~np.isnan(units)]
-    return not len(sold) or sold.min() <= 0 or np.mean(sold <= 10) > 0.05
+    return not len(sold) or sold.min() <= 0 or np.mean(sold <= 5) > 0.05
 
 
 def count_residuals(units: Floats, seen: Flags, mean: Floats) -> tuple[Floats, Floats]:
@@ -42,7 +42,9 @@ def efficient_residuals(residuals: Floats, seen: Flags, fitted: Floats) -> Float
         return residuals
     spread = np.sqrt((residuals**2).sum(axis=1, keepdims=True) / rows).clip(min=1e-12)
     standard = residuals / spread
-    if _slopes_drift(standard, seen, fitted):
+    # Where noise changes with sales there is no one law. The efficient fit would then follow the
+    # commonest outcome, and profit needs the mean.
+    if any(_depends_on_fit(values, seen, fitted) for values in (standard, abs(standard) - 0.8)):
         return residuals
     place = np.rint((standard - GRID[0]) / (GRID[1] - GRID[0])).clip(0, len(GRID) - 1).astype(int)
     score, slope = _score_function(np.bincount(place[seen], minlength=len(GRID)))
@@ -66,13 +68,8 @@ def _score_function(counts: np.ndarray) -> tuple[Floats, Floats]:
     return score, np.gradient(score, GRID)
 
 
-def _slopes_drift(standard: Floats, seen: Flags, fitted: Floats) -> bool:
-    """Whether plain residuals rise or fall with the fit.
-
-    That is what happens when skewed noise grows with sales: the efficient fit then follows the
-    commonest outcome, and profit needs the mean.
-    """
+def _depends_on_fit(values: Floats, seen: Flags, fitted: Floats) -> bool:
     rows = seen.sum(axis=1, keepdims=True).clip(min=1)
     fitted = seen * (fitted - (seen * fitted).sum(axis=1, keepdims=True) / rows)
-    products = standard * fitted / np.sqrt((fitted**2).sum(axis=1, keepdims=True) / rows + 1e-300)
+    products = values * fitted / np.sqrt((fitted**2).sum(axis=1, keepdims=True) / rows + 1e-300)
     return bool(abs(products.sum()) > 3.5 * np.sqrt((products**2).sum()))

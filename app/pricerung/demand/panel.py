@@ -125,7 +125,7 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
 
     factors = {}
     for factor in sales.factors:
-        column, levels = table[factor.name], None
+        column, levels = table[factor.column], None
         if factor.kind == "categorical":
             levels = _commonest(column)
             places = {level: float(place) for place, level in enumerate(levels)}

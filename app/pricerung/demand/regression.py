@@ -12,6 +12,8 @@ Edge = tuple[str, str]
 
 # The blocks of time within which errors may hang together.
 BLOCKS = 26
+# The design effect up to which rows pass for independent draws from one noise law.
+INDEPENDENT = 2.0
 
 
 class Regression:
@@ -26,7 +28,7 @@ class Regression:
         self.panel, self.targets, self.shared, self.forbidden = panel, targets, shared, forbidden
         self.products = len(panel.products)
         self._matrix = np.array([column.values for column in shared])
-        self._shared_gram: tuple[Floats, Floats, Floats] | None = None
+        self._shared_gram: tuple[Floats, Floats] | None = None
         self.priors, self.posterior = Priors(), Posterior.empty(len(targets))
         self.kinds = np.zeros((len(targets), 0), np.int64)
         self.allowed, self.edges = np.zeros((2, len(targets), 0), bool)
@@ -53,7 +55,7 @@ class Regression:
     def columns(self, target: int) -> list[Column]:
         return self.shared + self.targets[target].own
 
-    def step(self, sweeps: int = 2, efficient: bool = False) -> None:
+    def step(self, sweeps: int = 2, efficient: bool = False, pooled: bool = True) -> None:
         """Take the noise law from the present residuals, and refit."""
         self.enter_columns()
         response = self.working_response(efficient)
@@ -73,7 +75,9 @@ class Regression:
             scaled = gram * scale[:, None, None], moment * scale[:, None]
             posterior.solve(*scaled)
             self.parameters = (1 - posterior.precision * posterior.variance).sum(axis=1)
-            self.priors.update(posterior, self.kinds, self._units(), self.allowed, self.edges)
+            if pooled:
+                self.priors.learn(posterior, self.kinds, self._units(), self.allowed)
+            self.priors.move_sites(posterior, self.kinds, self._units(), self.allowed, self.edges)
         self._scaled = scaled
         self.settle(response)
 
@@ -92,19 +96,18 @@ class Regression:
             self.residuals[self.counts] = self._count_residuals()[0]
         self.design_effect = self._design_effect(response - self.eta)
 
-    def own_part(self, kinds: tuple[str, ...] = tuple(PRIORS)) -> Floats:
-        """What the targets' own columns of these kinds add to η."""
+    def own_part(self) -> Floats:
+        """What the targets' own columns add to η."""
         part = np.zeros_like(self.eta)
         for k, target in enumerate(self.targets):
             means = self.posterior.mean[k, len(self.shared) :]
             for column, coefficient in zip(target.own, means, strict=False):
-                if column.kind in kinds:
-                    part[k] += coefficient * column.values
+                part[k] += coefficient * column.values
         return part
 
     def working_response(self, efficient: bool) -> Floats:
         residuals, plain = self.residuals.copy(), ~self.counts
-        if efficient and plain.any():
+        if efficient and plain.any() and self.design_effect < INDEPENDENT:
             fitted = self.eta - self.panel.on_rows(self.levels)
             residuals[plain] = efficient_residuals(
                 residuals[plain], self.seen[plain], fitted[plain]
@@ -136,15 +139,17 @@ class Regression:
             columns, first = self.columns(k), self._entered[k]
             new = slice(first, len(columns))
             if k < self.products:
-                own = [self.priors.place(c.family, PRIORS[c.kind]) for c in target.own]
+                own = [self.priors.place(c.family, target.prior(c)) for c in target.own]
                 kinds = families + own
                 kinds[k] = self.priors.place(("own",), PRIORS["own"])
             else:
-                kinds = [self.priors.place((k, c.family), PRIORS[c.kind]) for c in columns]
+                kinds = [self.priors.place((k, c.family), target.prior(c)) for c in columns]
             allowed = np.array([self._may_enter(k, column) for column in columns[new]], bool)
             share, mean, spread, _ = self.priors.first[:, kinds[new]]
             self.kinds[k, new], self.allowed[k, new] = kinds[new], allowed
-            posterior.precision[k, new] = np.where(allowed, 1 / spread**2, PINNED)
+            posterior.precision[k, new] = np.where(
+                allowed, 1 / (spread**2 + (share < 1) * mean**2), PINNED
+            )
             posterior.pull[k, new] = allowed * (share == 1) * mean / spread**2
             self._entered[k] = len(columns)
 

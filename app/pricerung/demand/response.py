@@ -48,6 +48,8 @@ class Response:
     cautious: dict[int, tuple[float, str]] = field(default_factory=dict)
     # One plausible response given the sampling error, with the same links. None if unknown.
     draw: Callable[[np.random.Generator], "Response"] | None = None
+    # How much is left of the optimism that `draw` implies, once shrinkage has taken its part.
+    optimism_share: float = 1.0
 
     def units(self, prices: Floats) -> Floats:
         effects = (self.coefficients * price_shapes(prices)[self.price_of]).sum(axis=1)

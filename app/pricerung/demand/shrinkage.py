@@ -17,7 +17,7 @@ Flags = NDArray[np.bool_]
 
 PINNED = 1e14  # the precision of a site that holds its coefficient at zero
 TAIL_SHARE = 0.02
-EM_STEPS = 8
+EM_STEPS = 5
 DAMPING = 0.8
 
 
@@ -41,15 +41,18 @@ class Posterior:
     covariance: Floats
     estimate: Floats
     error: Floats
-    nonzero: Floats  # the probability that the coefficient is not zero
 
     @classmethod
     def empty(cls, targets: int) -> "Posterior":
-        return cls(*(np.zeros((targets, 0)) for _ in range(7)))
+        return cls(*(np.zeros((targets, 0)) for _ in range(6)))
 
     @property
     def variance(self) -> Floats:
         return np.einsum("kii->ki", self.covariance)
+
+    def alone(self, unit: Floats, which: Flags) -> tuple[Floats, Floats]:
+        """The data's own estimates and their variances, in these units."""
+        return (self.estimate / unit)[which], (self.error / unit)[which] ** 2
 
     def solve(self, gram: Floats, moment: Floats) -> None:
         """The normal posterior under the current sites. `gram` and `moment` are X'X, X'y ÷ σ²."""
@@ -70,8 +73,8 @@ class Priors:
 
     def __init__(self) -> None:
         self.places: dict[object, int] = {}
-        self.first = np.zeros((4, 0))
-        self.learnt = np.zeros((4, 0))
+        self.first = np.zeros((len(Prior._fields), 0))
+        self.learnt = self.first.copy()
 
     def place(self, kind: object, prior: Prior) -> int:
         if kind not in self.places:
@@ -80,15 +83,18 @@ class Priors:
             self.learnt = np.column_stack([self.learnt, prior])
         return self.places[kind]
 
-    def update(
-        self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags, edges: Flags
-    ) -> None:
-        """Learn the priors of coefficient ÷ `unit`, and move the sites. An edge has no spike."""
-        kind, unit = kinds[allowed], unit[allowed]
-        estimate = posterior.estimate[allowed] / unit
-        variance = (posterior.error[allowed] / unit) ** 2
+    def learn(self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags) -> None:
+        """Learn the priors of coefficient ÷ `unit`."""
+        kind, (estimate, variance) = kinds[allowed], posterior.alone(unit, allowed)
         for _ in range(EM_STEPS):
             self._learn(kind, estimate, variance)
+
+    def move_sites(
+        self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags, edges: Flags
+    ) -> None:
+        """Match each site to the mean and variance that its prior gives. An edge has no spike."""
+        estimate, variance = posterior.alone(unit, allowed)
+        kind, unit = kinds[allowed], unit[allowed]
         shares, means, variances = self._parts(kind, estimate, variance, edges[allowed])
         mean = (shares * means).sum(axis=0)
         spread = (shares * (means**2 + variances)).sum(axis=0) - mean**2
@@ -102,46 +108,41 @@ class Priors:
             (posterior.pull, pull / unit),
         ):
             sites[allowed] += DAMPING * (new - sites[allowed])
-        posterior.nonzero = np.zeros(allowed.shape)
-        posterior.nonzero[allowed] = shares.sum(axis=0)
 
     def _parts(
         self, kind: Indices, estimate: Floats, variance: Floats, edges: Flags | bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """The posterior share, mean and variance in the slab and in the tail, as (2, n)."""
-        share, centre, spread, tail = self.learnt[:, kind]
+        share, centre, spread, tail = self.learnt.take(kind, axis=1)
         widths = np.array([spread**2, spread**2 + tail**2])
         total = widths + variance
-        odds = -0.5 * (np.log(total) + (estimate - centre) ** 2 / total)
-        odds += np.log([[1 - TAIL_SHARE], [TAIL_SHARE]]) + np.log(share)
-        spike = np.log((1 - share).clip(min=1e-300)) - 0.5 * (
-            np.log(variance) + estimate**2 / variance
-        )
-        spike = np.where(edges | (share == 1), -np.inf, spike)
-        top = np.maximum(odds.max(axis=0), spike)
-        shares = np.exp(odds - top)
-        shares /= shares.sum(axis=0) + np.exp(spike - top)
+        misses = (estimate - centre) ** 2 / total
+
+        def density(miss: Floats, variance: Floats) -> Floats:
+            # Relative to the tail's, so that the three never all underflow.
+            return np.exp((misses[1] - miss).clip(-600, 600) / 2) / np.sqrt(variance)
+
+        shares = share * np.array([[1 - TAIL_SHARE], [TAIL_SHARE]]) * density(misses, total)
+        spike = (1 - share) * density(estimate**2 / variance, variance) * np.logical_not(edges)
         gain = widths / total
+        shares /= shares.sum(axis=0) + spike
         return shares, centre + gain * (estimate - centre), gain * variance
 
     def _learn(self, kind: Indices, estimate: Floats, variance: Floats) -> None:
         """One step toward the most probable prior. Each estimate counts as much as it tells."""
         (slab, tail), _, _ = self._parts(kind, estimate, variance)
         share0, centre0, spread0, _ = self.first
-        spread = self.learnt[2]
+        width = self.learnt[2, kind] ** 2
 
         def total(values: Floats) -> Floats:
-            return np.bincount(kind, values, len(spread))
+            return np.bincount(kind, values, len(share0))
 
-        tells = spread[kind] ** 2 / (spread[kind] ** 2 + variance)
+        tells = width / (width + variance)
         counts = tells > 0.01
         share = (total((slab + tail) * counts) + 2 * share0) / (total(counts) + 2)
-        weight = slab * tells / spread[kind] ** 2
+        weight = slab * tells / width
         centre = (total(weight * estimate) + centre0 / spread0**2) / (total(weight) + spread0**-2)
         excess = total(slab * tells**2 * ((estimate - centre[kind]) ** 2 - variance))
-        wide = (excess + 2 * spread0**2) / (total(slab * tells**2) + 2)
-        self.learnt[:3] = (
-            np.where(share0 == 1, 1, share),
-            centre,
-            np.sqrt(wide.clip(spread0**2 / 25)),
-        )
+        width = (excess + 2 * spread0**2) / (total(slab * tells**2) + 2)
+        spread = np.sqrt(width.clip(min=spread0**2 / 25))
+        self.learnt[:3] = np.where(share0 == 1, 1, share), centre, spread

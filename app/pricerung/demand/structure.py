@@ -19,7 +19,7 @@ from pricerung.errors import InputError
 ROOTS, MEDIATORS = 0, 1
 # The λ of λ·log n for each coefficient. A false edge costs a shop more than a missed one, since
 # what is missed is still there in the remainder.
-PENALTY = {"mic": 0.7, "bic": 1.0}
+PENALTY = {"mic": 0.6, "bic": 1.0}
 # The t statistic at which a factor of one product, such as its promotion, counts as an edge.
 OWN_EDGE = 3.5
 

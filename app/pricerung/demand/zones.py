@@ -130,6 +130,7 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
         lowest_seen=np.array([product.lowest_seen or 0.0 for product in products]),
         highest_seen=np.array([product.highest_seen or np.inf for product in products]),
         held={k: p.held for k, p in enumerate(products) if p.held},
+        optimism_share=model.optimism_share,
         tied=[group for group in tied if len(group) > 1],
         cautious={
             k: (p.cautious.max_change, p.cautious.reason)
