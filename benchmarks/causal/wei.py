@@ -3,9 +3,10 @@ python -m benchmarks.causal.wei
 """
 
 import numpy as np
+from scipy.optimize import linprog
 
 from benchmarks.causal.methods import ours, row, timed, warm_up
-from benchmarks.causal.networks import arrow_f1, matrix, sample
+from benchmarks.causal.networks import NOISES, arrow_f1, matrix, sample
 from pricerung.causal.learning import learn
 from pricerung.causal.variables import Variable
 
@@ -19,6 +20,27 @@ def weights():
         method = ours(weights=kind, search="astar")
         scores = [[arrow_f1(method(d * by), g) for by in (1, 100, 0.1)] for d, g in networks]
         row(kind, *np.mean(scores, axis=0))
+
+
+def laws():
+    row("x → y: right/wrong/undirected", "law chosen", "Laplace only")
+    for noise in ("laplace", "exponential", "gaussian", "uniform", "two-humped"):
+        chosen, laplace = [], []
+        for seed in range(SEED, SEED + 30):
+            rng = np.random.default_rng(seed)
+            x = NOISES[noise](rng, 500)
+            y = 0.8 * x + NOISES[noise](rng, 500)
+            found = ours()(np.c_[x, y])
+            chosen.append(int(found[0, 1]) - int(found[1, 0]))
+            lead = _laplace_loss(y, x) - _laplace_loss(x, y)
+            laplace.append(np.sign(lead) * (abs(lead) > 1))
+        row(noise, *(f"{v.count(1)}/{v.count(-1)}/{v.count(0)}" for v in (chosen, laplace)))
+
+
+def _laplace_loss(cause, effect):
+    """Of both variables, less a constant. Least absolute deviation is solved in its dual form."""
+    fit = linprog(-effect, A_eq=[cause, np.ones(len(cause))], b_eq=[0, 0], bounds=(-1, 1))
+    return len(cause) * np.log(abs(cause - np.median(cause)).sum() * -fit.fun)
 
 
 def strictness():
@@ -46,6 +68,6 @@ def ablation():
 
 if __name__ == "__main__":
     warm_up(ours())
-    for part in (weights, strictness, ablation):
+    for part in (weights, laws, strictness, ablation):
         print(f"\n{part.__name__}")
         part()

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.causal.networks import bic, frame, matrix, sample, skeleton_f1
 from pricerung import discover
-from pricerung.causal import astar, sweep
+from pricerung.causal import astar, candidates, dense, sweep
 from pricerung.causal.classes import Pattern
 from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.learning import learn
@@ -78,6 +78,20 @@ def test_exact_mic_equals_enumeration(seed):
     found = learn(variables, SearchOptions(effort=0), strictness=0)
     assert found.optimal
     assert found.score == pytest.approx(best_over_orders(5, score), abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_determinants_and_listed_sets_give_one_optimum(seed, monkeypatch):
+    table = frame(sample(seed, 14, 5, [40, 2000][seed % 2])[0])
+    options = {"score": "bic", "search": "astar", "effort": 0, "max_parents": [None, 4][seed // 3]}
+    options |= {"required": [("x3", "x1"), ("x1", "x9")], "forbidden": [("x2", "x4"), ("x4", "x2")]}
+    with monkeypatch.context() as patch:
+        patch.delattr(candidates, "every_set")
+        by_determinants = discover(table, **options)
+    monkeypatch.setattr(dense, "suits", lambda *_: False)
+    by_listing = discover(table, **options)
+    assert by_determinants.optimal and by_listing.optimal
+    assert by_determinants.edges == by_listing.edges
 
 
 def random_sets(count):

@@ -11,7 +11,8 @@ from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.families import Scorer, score_of, select
 from pricerung.causal.knowledge import FREE, REQUIRED
 from pricerung.causal.local import required_terms
-from pricerung.causal.problem import DETERMINED, TIE, Problem, kernel
+from pricerung.causal.losses import factorise
+from pricerung.causal.problem import DETERMINED, TIE, Problem, inner, kernel
 
 _MOST_SETS = 200_000  # for one node
 
@@ -163,6 +164,7 @@ def _weakest_first(gram: np.ndarray, count: int) -> list[int]:
 
 
 _DEPTH, _FOUND = range(2)
+_RUN = 64
 
 
 class _Tree(NamedTuple):
@@ -178,6 +180,7 @@ class _Tree(NamedTuple):
     square: np.ndarray
     masks: np.ndarray  # the sets found,
     values: np.ndarray  # and their residual variance × growth^size, which orders as the score does
+    shared: np.ndarray  # the columns common to each run of sets, by which most runs are skipped
     state: np.ndarray
 
     @classmethod
@@ -187,48 +190,57 @@ class _Tree(NamedTuple):
         best, floor = np.zeros((2, depth + 1))
         masks, values = np.empty(_MOST_SETS, np.int64), np.empty(_MOST_SETS)
         variance[0], covariance[0], added[0] = gram.diagonal(), gram[-1], len(gram) - 1
-        masks[0] = 0
+        shared = np.full(_MOST_SETS // _RUN + 1, -1)
+        masks[0] = shared[0] = 0
         values[0] = best[0] = max(gram[-1, -1], DETERMINED)
         square, state = np.zeros_like(gram), np.array([0 if depth else -1, 1])
         return cls(
-            rows, variance, covariance, added, tried, best, floor, square, masks, values, state
+            rows,
+            variance,
+            covariance,
+            added,
+            tried,
+            best,
+            floor,
+            square,
+            masks,
+            values,
+            shared,
+            state,
         )
 
 
-@kernel
+@inner
 def _least_variance(tree: _Tree, gram: np.ndarray, depth: int) -> float:
     """The target's variance given the set at `depth` and all the columns that may follow."""
-    count, square, variance = tree.added[depth], tree.square, tree.variance[depth, -1]
+    count, square = tree.added[depth], tree.square
     for i in range(count):
         for j in range(i + 1):
             rest = gram[i, j]
             for d in range(1, depth + 1):
                 rest -= tree.rows[d, i] * tree.rows[d, j]
-            for k in range(j):
-                rest -= square[i, k] * square[j, k]
-            if j < i:
-                square[i, j] = rest * square[j, j]
-            else:
-                square[i, i] = 1 / sqrt(rest) if rest > DETERMINED else 0.0
-        rest = tree.covariance[depth, i]
-        for k in range(i):
-            rest -= square[i, k] * square[count, k]
-        square[count, i] = rest * square[i, i]
-        variance -= square[count, i] ** 2
-    return variance
+            square[i, j] = rest
+        square[count, i] = tree.covariance[depth, i]
+    square[count, count] = tree.variance[depth, -1]
+    factorise(square, count + 1)
+    return 1 / square[count, count] ** 2 if square[count, count] else 0.0
 
 
-@kernel
+@inner
 def _record(tree: _Tree, mask: int, value: float) -> float:
     """Keep a set unless one of its subsets is as good. Returns the value of the better."""
     found = tree.state[_FOUND]
-    for end in range(found, 0, -128):  # newest first, in runs that compile to vector code
-        masks, values = tree.masks[max(end - 128, 0) : end], tree.values[max(end - 128, 0) : end]
-        least = limit = np.float64(value).view(np.int64) + 1  # positive floats order as integers
+    least = limit = np.float64(value).view(np.int64) + 1  # as integers, the loop is vector code
+    for run in range((found - 1) // _RUN, -1, -1):
+        if tree.shared[run] & ~mask:
+            continue
+        start, end = run * _RUN, min(run * _RUN + _RUN, found)
+        masks, values = tree.masks[start:end], tree.values[start:end]
         for i in range(len(masks)):
             least = min(least, limit if masks[i] & ~mask else np.float64(values[i]).view(np.int64))
         if least < limit:
             return np.int64(least).view(np.float64)
+    tree.shared[found // _RUN] &= mask
     tree.masks[found], tree.values[found] = mask, value
     tree.state[_FOUND] += 1
     return value

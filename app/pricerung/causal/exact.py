@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from pricerung.causal import astar, candidates, sweep
+from pricerung.causal import astar, candidates, dense, sweep
 from pricerung.causal.candidates import Choices
 from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.families import Scorer, score_of, select
@@ -33,6 +33,7 @@ BUDGETS = {
     "auto": Budget(1e9, 4e7, 1 << 17, 25, 16),
     "triplet": Budget(3e7, 4e6, 1 << 12, 20, 10),  # for each cluster
 }
+_MEMORY_SHARE = 0.6e6  # bytes for a proof, of each megabyte; the rest is for remembered families
 
 
 class Proof(IntEnum):
@@ -60,6 +61,8 @@ def prove(
     limit = min(problem.max_parents, problem.max_width)
     try:
         if _can_list(problem, found, limit, budget):
+            if dense.suits(problem, sorted(found), limit, options.memory_limit * _MEMORY_SHARE):
+                return dense.best_parents(problem, sorted(found), limit, clock), Proof.OPTIMAL
             choices = {node: candidates.every_set(scorer, node, limit, clock) for node in found}
             return _shortest(scorer, found, choices, options, clock), Proof.OPTIMAL
         clock.check()
@@ -158,7 +161,8 @@ def _best_order(
     clock: Clock,
 ) -> list[int] | None:
     """A*, until it has cost a small part of what a sweep of all subsets would; then the sweep."""
-    budget, memory, count = BUDGETS[options.search], options.memory_limit * 0.6e6, len(masks)
+    budget, count = BUDGETS[options.search], len(masks)
+    memory = options.memory_limit * _MEMORY_SHARE
     states = min(budget.states, int(memory / astar.STATE_BYTES))
     can_sweep = count <= budget.swept_nodes and sweep.bytes_needed(count) <= memory
     try:

@@ -61,7 +61,7 @@ def _combine(
 
 
 @inner
-def _factorise(square: np.ndarray, size: int) -> None:
+def factorise(square: np.ndarray, size: int) -> None:
     """Cholesky in place. A column that earlier ones determine gets 0, which takes it out."""
     for i in range(size):
         for j in range(i + 1):
@@ -96,7 +96,7 @@ def gaussian_loss(gram: np.ndarray, work: Work, width: int, targets: int) -> flo
     for i in range(width + targets):
         for j in range(i + 1):
             work.square[i, j] = gram[work.columns[i], work.columns[j]]
-    _factorise(work.square, width + targets)
+    factorise(work.square, width + targets)
     loss = 0.0
     for i in range(width, width + targets):
         precision = work.square[i, i]
@@ -249,7 +249,7 @@ def logistic_loss(data: np.ndarray, codes: np.ndarray, level: int, work: Work, w
             for j in range(i + 1):
                 hessian[i, j] = _dot(weighted, data[work.columns[j]])
             hessian[i, i] += ridge
-        _factorise(hessian, width + 1)
+        factorise(hessian, width + 1)
         gain = _solve(hessian, width + 1, step) / 2
         if gain < _SETTLED:
             return loss - gain
