@@ -203,10 +203,11 @@ def test_a_call_runs_from_the_api_docs(page, locked, priced):
 
 
 def test_the_report_works_as_a_lone_file(page, history, awkward, tmp_path):
-    model = pricerung.fit(history)
+    sales = pricerung.read_sales(history)
+    model = pricerung.fit(sales)
     price_list = pricerung.optimize(model)
     report = tmp_path / "report.html"
-    report.write_text(report_page(awkward[0], model, price_list), encoding="utf-8")
+    report.write_text(report_page(awkward[0], sales.report, model, price_list), encoding="utf-8")
     requests = []
     page.on("request", lambda sent: requests.append(sent.url))
     page.goto(report.as_uri())

@@ -19,15 +19,17 @@ def test_amounts_keep_their_sign_and_never_show_minus_zero():
 
 
 @pytest.mark.parametrize(
-    ("bound", "broken", "words"),
+    ("bound", "broken", "held", "words"),
     [
-        (1100, [], "no price list within your limits and rules earns more profit"),
-        (1105, [], "more than 5, which is 5.0% of the gain"),
-        (1100, ["a lock"], "does not speak"),
+        (1100, [], False, "no price list within your limits and rules earns more profit"),
+        (1105, [], False, "more than 5, which is 5.0% of the gain"),
+        (1100, ["a lock"], False, "does not speak"),
+        (1100, [], True, "supports no move"),
     ],
 )
-def test_the_proof_claims_no_more_than_the_certificate(bound, broken, words):
+def test_the_proof_claims_no_more_than_the_certificate(bound, broken, held, words):
     gap = (bound - 1100) / 100
     certificate = SimpleNamespace(objective=1100, current=1000, upper_bound=bound, gap=gap)
     listed = SimpleNamespace(certificate=certificate, objective="profit", broken_hard_rules=broken)
+    listed.prices, listed.changes = [SimpleNamespace(held=held)], int(not held)
     assert words in wording.proof(listed)

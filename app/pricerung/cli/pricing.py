@@ -1,5 +1,7 @@
 """`pricerung price`: from a sales file to a price file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -56,25 +58,51 @@ def run(
     # A misspelt option is refused before the slow part.
     ReadOptions.parse(reading)
     FitOptions.parse(fitting)
-    OptimizeOptions.parse(pricing)
+    asked = OptimizeOptions.parse(pricing)
     with progress_bar() as progress:
         progress(0, "Reading the sales")
-        sales = pricerung.read_sales(file, side=side, **reading)
-        model = pricerung.fit(sales, progress=between(progress, 0.1, 0.7), **fitting)
-        price_list = pricerung.optimize(model, progress=between(progress, 0.7, 0.95), **pricing)
+        with _options_go_in("--column ROLE=HEADER, --column ROLE.value=NAME or --read KEY=VALUE"):
+            sales = pricerung.read_sales(file, side=side, **reading)
+        _refuse_profit_without_costs(sales.report, asked)
+        with _options_go_in("--fit KEY=VALUE"):
+            model = pricerung.fit(sales, progress=between(progress, 0.1, 0.7), **fitting)
+        with _options_go_in("--optimize KEY=VALUE or --rules FILE"):
+            price_list = pricerung.optimize(model, progress=between(progress, 0.7, 0.95), **pricing)
         kind = output_format(to.prices, FORMATS)
         to.prices.write_bytes(price_file(price_list, kind, changed=to.only_changed))
         if to.report:
             from pricerung.console.report import report_page
 
             progress(0.95, "Writing the report")
-            to.report.write_text(report_page(file.name, model, price_list), encoding="utf-8")
+            page = report_page(file.name, sales.report, model, price_list)
+            to.report.write_text(page, encoding="utf-8")
 
     _print_reading(sales.report)
     _print_prices(price_list)
     _print_outlook(price_list, sales.period)
     warn(dict.fromkeys([*sales.report.warnings, *model.warnings, *price_list.warnings]))
     say(f"Wrote {to.prices}" + (f" and {to.report}" if to.report else ""))
+
+
+@contextmanager
+def _options_go_in(flags: str) -> Iterator[None]:
+    """Remedies name options as the API does, in backticks or JSON. This adds the flags."""
+    try:
+        yield
+    except InputError as error:
+        if "`" in error.remedy or '{"' in error.remedy:
+            error.remedy += f" On the command line, use {flags}."
+        raise
+
+
+def _refuse_profit_without_costs(report: QualityReport, asked: OptimizeOptions) -> None:
+    """The optimizer would refuse too, but only after the fit."""
+    if asked.objective == "profit" and not (report.has_costs or asked.costs or asked.zones):
+        raise InputError(
+            "Profit needs costs, and the sales have none.",
+            "Give costs with --column cost=HEADER, --side FILE or `costs` in --rules FILE, "
+            "or use --objective revenue.",
+        )
 
 
 def _print_reading(report: QualityReport) -> None:
@@ -120,7 +148,7 @@ def _print_outlook(price_list: PriceList, period: str) -> None:
         f"with {wording.count(price_list.changes, 'change')}.",
         style="bold",
     )
-    if forecast.uplift_interval:
+    if forecast.uplift_interval and price_list.changes:
         low, high = (wording.amount(end, plus=True) for end in forecast.uplift_interval)
         say(f"90% interval: {low} to {high}.")
     say(wording.proof(price_list))

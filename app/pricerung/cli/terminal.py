@@ -1,5 +1,7 @@
 """Tables on standard output, and progress and warnings on standard error."""
 
+import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,6 +11,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pricerung.progress import Progress
+
+if isinstance(sys.stdout, io.TextIOWrapper):
+    sys.stdout.reconfigure(errors="replace")  # A Windows pipe cannot take every sign or name.
 
 # Names come from users' files: they are never markup.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -42,8 +47,12 @@ def print_table(
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
+    if out.is_terminal:
+        out.print(table)
+        return
     # A pipe or a file has no width to fit, and whole lines are easier to search.
-    (out if out.is_terminal else Console(width=400)).print(table)
+    for line in out.render_lines(table, out.options.update_width(1000), pad=False):
+        say("".join(segment.text for segment in line).rstrip())
 
 
 @contextmanager

@@ -38,4 +38,8 @@ def options_editor(
 
 def repeatable(options: dict[str, Any]) -> dict[str, Any]:
     """A price list's options without those that were true only on its day."""
-    return options | {"current_prices": {}, "horizon": {"periods": options["horizon"]["periods"]}}
+    return options | {
+        "current_prices": {},
+        "horizon": {"periods": options["horizon"]["periods"]},
+        "rules": [rule for rule in options["rules"] if rule["type"] != "max_drift"],
+    }

@@ -150,7 +150,7 @@ def price_list_page(request: Request, id: str) -> HTMLResponse:
         request,
         "optimization.html",
         **context,
-        prices=views.price_list_view(job, dataset.period if dataset else None, can_override),
+        prices=views.price_list_view(job, dataset, can_override),
         others=[
             other for other in optimizations.listing().items if other.summary and other.id != id
         ],

@@ -72,7 +72,7 @@ def price_filters(price_list: PriceList) -> list[tuple[str, list[tuple[str, str]
     return filters
 
 
-def prices(price_list: PriceList, can_override: bool) -> Table:
+def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> Table:
     unit, largest = price_list.currency_unit, wording.largest_gain(price_list)
 
     def cells(line: PriceLine) -> dict[str, Cell]:
@@ -80,6 +80,7 @@ def prices(price_list: PriceList, can_override: bool) -> Table:
         values = {"product": line.product, "zone": line.zone, "price": line.price}
         return {
             "Product": _text(line.product),
+            "Name": _text(names.get(line.product)),
             "Zone": _text(line.zone),
             "Now": _price(line.current_price, unit),
             "New": _price(line.price, unit),
@@ -90,7 +91,7 @@ def prices(price_list: PriceList, can_override: bool) -> Table:
             "": {"text": "Override", "opens": "override", "values": values},
         }
 
-    columns = _name_columns(price_list.prices)
+    columns = {"Product": ""} | ({"Name": ""} if names else {}) | _name_columns(price_list.prices)
     columns |= {"Now": "figure soft", "New": "figure strong", "Change": "figure"}
     columns |= {"Margin": "figure"} if price_list.profit else {}
     columns |= {"Gain": "figure", "Reason": "words"} | ({"": "figure"} if can_override else {})

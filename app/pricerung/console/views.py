@@ -11,6 +11,7 @@ from pricerung.demand.model import DemandModel
 from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
 from pricerung.pricing.shelf import name_some
 from pricerung.sales.history import Sales
+from pricerung.sales.report import QualityReport
 
 _MOST_BARS = 8
 
@@ -37,7 +38,7 @@ def model_view(model: DemandModel) -> dict[str, Any]:
         return {
             "name": product.product,
             "facts": _product_facts(product, own[product.product], model.currency_unit),
-            "note": product.held or (product.cautious.reason if product.cautious else ""),
+            "note": _product_note(product),
             "formulas": [formulas[node] for node in [target, *upstream.get(target, [])]],
         }
 
@@ -73,6 +74,12 @@ def _interval(item: Elasticity) -> str:
     return f"{wording.signed(item.low, 2)} to {wording.signed(item.high, 2)}"
 
 
+def _product_note(product: Product) -> str:
+    if product.held:
+        return f"Its price is held. {product.held}"
+    return f"Its price moves only a little. {product.cautious.reason}" if product.cautious else ""
+
+
 def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
     facts = [f"Price {wording.price(product.price, unit)}"]
     if product.cost is not None:
@@ -82,20 +89,22 @@ def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
 
 
 def price_list_view(
-    price_list: PriceList, period: str | None, can_override: bool
+    price_list: PriceList, report: QualityReport | None, can_override: bool
 ) -> dict[str, Any]:
+    """`report` is that of the sales behind the list; an imported model has none."""
+    names = {p.product: p.name for p in report.evidence if p.name} if report else {}
     lines, forecast = price_list.prices, wording.aim(price_list)
     return {
         "list": price_list,
         "forecast": forecast,
-        "horizon": wording.horizon(price_list, period),
+        "horizon": wording.horizon(price_list, report.period if report else None),
         "scale": _interval_scale(forecast),
         "rises": sum(line.change > 0 for line in lines),
         "zoned": len({line.zone for line in lines}) > 1,
         "filters": tables.price_filters(price_list),
-        "gains": _gains(price_list),
+        "gains": [(names.get(product, product), gain) for product, gain in _gains(price_list)],
         "rules": _rules(price_list),
-        "table": tables.prices(price_list, can_override),
+        "table": tables.prices(price_list, names, can_override),
     }
 
 

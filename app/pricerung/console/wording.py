@@ -100,6 +100,8 @@ def proof(price_list: PriceList) -> str:
     rivals = "Proven on the fitted model: no price list within your limits and rules"
     if price_list.broken_hard_rules:
         return "These prices break a hard rule, so the proof does not speak of them."
+    if all(line.held for line in price_list.prices) and not price_list.changes:
+        return "The evidence supports no move. Add history, or vary some prices, and fit again."
     if certificate.gap < 1e-6:
         return f"{rivals} earns more {price_list.objective}."
     whole = "gain" if certificate.objective > certificate.current else "total"

@@ -14,15 +14,11 @@ const READERS = {
       .split(",")
       .map((word) => word.trim())
       .filter(Boolean),
-  numbers: (text) =>
-    text
-      .split(/[\s;]+|,\s+/)
-      .filter(Boolean)
-      .map((n) => Number(n.replace(",", "."))),
+  numbers: (text) => text.split(" ").filter(Boolean).map(Number),
 };
 
 /** Undefined for an input that is left empty, so that the API's default holds. */
-function valueOf(input) {
+function inputValue(input) {
   if (input.type === "checkbox") return input.checked || undefined;
   if (input.value === "") return undefined;
   return (READERS[input.dataset.as] ?? (input.type === "number" ? Number : String))(input.value);
@@ -43,7 +39,7 @@ function requestOf(form, method) {
   const [body, upload] = [{}, new FormData()];
   for (const input of findAll("[name]", form)) {
     if (input.type === "file") for (const file of input.files) upload.append(input.name, file);
-    else if (valueOf(input) !== undefined) setPath(body, input.name, valueOf(input));
+    else if (inputValue(input) !== undefined) setPath(body, input.name, inputValue(input));
   }
   for (const collect of collectors) collect(form, body);
   if (upload.has("file")) {
@@ -120,6 +116,12 @@ function openOrClose(event) {
 
 document.addEventListener("submit", submit);
 document.addEventListener("click", openOrClose);
+// The browser cannot point at a faulty input that is folded away.
+document.addEventListener(
+  "invalid",
+  (event) => event.target.closest("details")?.setAttribute("open", ""),
+  true,
+);
 // The back button may bring a page back as it was left, in the middle of a call.
 window.addEventListener("pageshow", (event) => event.persisted && location.reload());
 findAll("[data-poll]").forEach(watchJob);

@@ -42,10 +42,9 @@ function neighbourhood(model, product) {
   if (names.length <= MOST_PRODUCTS) return names;
   const pairs = model.elasticities.filter((e) => e.product === product || e.price_of === product);
   pairs.sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-  return [...new Set([product, ...pairs.flatMap((e) => [e.product, e.price_of])])].slice(
-    0,
-    MOST_PRODUCTS,
-  );
+  const linked = pairs.flatMap((e) => [e.product, e.price_of]);
+  const nextOnShelf = names.slice(Math.max(0, names.indexOf(product) - 2)).slice(0, 6);
+  return [...new Set([product, ...linked, ...nextOnShelf])].slice(0, MOST_PRODUCTS);
 }
 
 function showHeatMap(model, product) {
@@ -92,9 +91,14 @@ function showHeatMap(model, product) {
       [1, "#ec8076"],
     ],
   };
-  find("#heat-map").style.height = `${170 + 30 * names.length}px`;
+  const height = 170 + 30 * names.length;
+  Object.assign(find("#heat-map").style, {
+    height: `${height}px`,
+    maxWidth: `${240 + 90 * names.length}px`,
+  });
   return plot(find("#heat-map"), [blanks, cells], {
-    height: 170 + 30 * names.length,
+    height,
+    width: find("#heat-map").clientWidth,
     hovermode: "closest",
     xaxis: axis("Price of", { ...ticks, tickangle: -35 }),
     yaxis: axis("Sales of", { ...ticks, autorange: "reversed" }),
@@ -182,7 +186,10 @@ function setUpModel(root) {
 
   for (const control of [chooser, whole])
     control.addEventListener("change", () => choose(chooser.value));
-  window.addEventListener("resize", () => showGraph(model, chooser.value, whole.checked, choose));
+  window.addEventListener("resize", () => {
+    showGraph(model, chooser.value, whole.checked, choose);
+    showHeatMap(model, chooser.value);
+  });
   choose(model.products[0].name);
 }
 

@@ -57,7 +57,7 @@ function picker(label, hint, list, chosen, valueType) {
   function read() {
     if (!chips.size) return undefined;
     return valueType
-      ? Object.fromEntries([...chips].map(([name, input]) => [name, valueOf(input)]))
+      ? Object.fromEntries([...chips].map(([name, input]) => [name, inputValue(input)]))
       : [...chips.keys()];
   }
   return {
@@ -79,7 +79,7 @@ function fieldEditor(name, schema, required, value) {
   const input = html("input", { ...number, value, required, list: SUGGESTIONS[name] });
   return {
     node: html("label", {}, inWords(name), input, html("span", { class: "hint" }, hint)),
-    read: () => valueOf(input),
+    read: () => inputValue(input),
   };
 }
 
@@ -205,7 +205,7 @@ function setUpOptions(root) {
       input.dataset.as === "percent" && value !== ""
         ? +(100 * value).toPrecision(12)
         : [value].flat().join(" ");
-    editors.set(input.dataset.option, { read: () => valueOf(input) });
+    editors.set(input.dataset.option, { read: () => inputValue(input) });
   }
   editors.set("rules", rulesEditor(root, ruleSchema, take("rules") ?? []));
   editors.set(
@@ -229,6 +229,8 @@ function setUpOptions(root) {
   );
   const others = find("textarea", root);
   others.value = isEmpty(options) ? "" : JSON.stringify(options);
+  // What is carried over from an earlier list must be seen.
+  others.closest("details").open = Boolean(others.value || find("[data-pickers] .chip", root));
 
   collectors.push((form, body) => {
     if (!form.contains(root)) return;

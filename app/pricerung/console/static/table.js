@@ -1,7 +1,7 @@
 // A table to search, filter and sort. It holds one page of rows, so any length opens at once.
 "use strict";
 
-const PAGE_ROWS = 50;
+const PAGE_ROWS = 25;
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 
 function tableCell(cell, column, index, row) {
