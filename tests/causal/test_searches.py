@@ -101,7 +101,7 @@ def random_sets(count):
     return masks, [np.append(0, np.sort(50 * rng.random(70))) for _ in masks]
 
 
-@pytest.mark.parametrize("count", [2, 7, 14])
+@pytest.mark.parametrize("count", [2, 7, 16])
 @pytest.mark.parametrize("method", ["astar", "sweep"])
 def test_shortest_path_equals_the_plain_recurrence(count, method):
     masks, regrets = random_sets(count)

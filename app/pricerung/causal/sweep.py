@@ -16,7 +16,7 @@ from pricerung.causal.clock import Clock
 from pricerung.causal.problem import inner, kernel, lowest_bit
 from pricerung.causal.regrets import Regrets, index, usable_in
 
-_LOW, _LANE_BITS = 12, 6  # a block fits the first-level cache, and has rows of 64 lanes
+_LOW, _LANE_BITS = 14, 6  # a block is 64 KB, in rows of 64 lanes
 _BLOCK, _LANES = 1 << _LOW, 1 << _LANE_BITS
 _CAP = (1 << 30) - 1
 _lane = np.arange(_LANES)
@@ -68,9 +68,9 @@ def _costs_without_each(sets: Regrets, units: np.ndarray, clock: Clock) -> np.nd
         layer = np.flatnonzero(sizes == size)
         # The layers take turns at the two ends of `blocks`, where any two in a row fit.
         place[layer] = np.arange(len(layer)) if size % 2 else room - 1 - np.arange(len(layer))
-        for start in range(0, len(layer), 1024):
+        for start in range(0, len(layer), 256):
             clock.check()
-            _fill_blocks(sets, units, layer[start : start + 1024], place, blocks, tables)
+            _fill_blocks(sets, units, layer[start : start + 256], place, blocks, tables)
     lacking_low = blocks[place[-1], _BLOCK - 1 - (1 << np.arange(_LOW))]
     lacking_high = blocks[place[-1 - (1 << np.arange(high))], -1]
     return np.concatenate([lacking_low, lacking_high]).astype(np.int64)
@@ -81,18 +81,21 @@ def _tabulate(sets: Regrets, units: np.ndarray, node: int, high: int, table: np.
     """table[low] = the node's least regret among the high nodes `high` and the low nodes `low`."""
     for i in range(_BLOCK):
         table[i] = _CAP
-    word, done = sets.first_word[node], False
-    while not done:
-        fits = usable_in(sets, word, high << _LOW | _BLOCK - 1)
-        while fits and not done:
+    useful = high << _LOW | _BLOCK - 1
+    for word in range(sets.first_word[node], sets.first_word[node + 1]):
+        fits = usable_in(sets, word, useful)
+        while fits:
             at = 64 * word + lowest_bit(fits)
             fits &= fits - 1
             low, regret = sets.masks[at] & _BLOCK - 1, units[at]
-            row, barred = table[low & -_LANES :], _BARRED[low & _LANES - 1]
-            for i in range(len(barred)):
-                row[i] = min(row[i], max(regret, barred[i]))
-            done = low == 0  # the later sets are worse everywhere
-        word += 1
+            if regret < table[low]:
+                row, barred = table[low & -_LANES :], _BARRED[low & _LANES - 1]
+                for i in range(len(barred)):
+                    row[i] = min(row[i], max(regret, barred[i]))
+                if low & low - 1 == 0:  # later sets that hold this one node are worse everywhere
+                    useful &= ~low
+        if table[0] < _CAP:
+            break
     for start in range(_LANES, _BLOCK, _LANES):  # what is usable in a subset is in its supersets
         span = start & -start
         source, target = table[start - span : start], table[start : start + span]
