@@ -118,6 +118,12 @@ def test_each_limit_is_held(monkeypatch, limit, value, what):
         read_sales(gzip.compress(TEXT.encode()))
 
 
+def test_zeros_count_against_the_limit_of_rows(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 100)
+    with pytest.raises(TooLarge, match="zeros"):
+        read_sales(pl.concat(history([2.0] * 60, units=1, product=p) for p in "AB").gather_every(2))
+
+
 def test_one_far_cell_in_a_workbook_is_refused():
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer) as book:

@@ -226,3 +226,7 @@ def test_a_mapping_overrides_the_usual_headers():
 def test_any_table_is_read_with_its_types():
     table = read_table(b"a;b;c;d\n1,5;yes;x;3\n2,5;no;y;4\n\n")
     assert table.rows() == [(1.5, 1.0, "x", 3.0), (2.5, 0.0, "y", 4.0)]
+    assert read_table(b"0.5,-1.5\n2.5,3.5\n").to_dict(as_series=False) == {
+        "column 1": [0.5, 2.5],
+        "column 2": [-1.5, 3.5],
+    }

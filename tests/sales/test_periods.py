@@ -54,6 +54,12 @@ def test_a_row_set_aside_is_unknown_and_not_a_zero(values, code):
     assert sales.report.totals.used.units == sales.table["units"].sum()
 
 
+def test_planned_prices_with_no_sales_yet_do_not_prolong_the_history():
+    plans = history([2.9] * 45, product="0017").tail(5).drop("units")
+    sales = read_sales(pl.concat([CLEAN, plans], how="diagonal"))
+    assert_frame_equal(sales.table, read_sales(CLEAN).table)
+
+
 def test_a_mistyped_year_does_not_move_the_end():
     sales = read_sales(changed(at(9), date=day(9).replace(year=2042)))
     assert (sales.report.end, counted(sales)["stray-date"]) == (day(39), 1)

@@ -37,6 +37,16 @@ def test_daily_factors_are_averaged_over_weekly_sales():
     assert read_sales(ending, side=[weather]).table["warmth"][:3].to_list() == [0, 4, 11]
 
 
+def test_a_calendar_may_use_the_headers_of_sales():
+    days = [
+        {"date": day(n), "Description": "Fair" if n == 3 else None, "Volume": n} for n in range(40)
+    ]
+    assert [factor.name for factor in read_sales(BARE, side=[days]).factors] == [
+        "Description",
+        "Volume",
+    ]
+
+
 def test_a_promotion_calendar_marks_deals():
     deals = [{"date": day(19), "product": "A", "promo": "yes"}]
     sales = read_sales(history([2.49] * 19 + [2.39]), side=[deals])

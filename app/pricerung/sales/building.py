@@ -12,7 +12,7 @@ from pricerung.sales import limits
 from pricerung.sales.blocks import by_products, each, each_counted
 from pricerung.sales.cells import levels
 from pricerung.sales.factors import Survey, survey, with_factors
-from pricerung.sales.gaps import Openings, fill_gaps, mark_stockouts
+from pricerung.sales.gaps import TO_WEEKS, Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
 from pricerung.sales.periods import Calendar
 from pricerung.sales.records import RESERVED
@@ -35,7 +35,9 @@ class _Builder:
         self.ledger, self.uploads = ledger, ledger.uploads
         records, options = ledger.records, ledger.uploads.options
         self.tally = Tally.after(self.uploads.counts, self.uploads.warnings)
-        dates = records["date"].unique().sort()
+        dates = records["date"].filter(records["units"].is_not_null()).unique().sort()
+        if dates.is_empty():
+            _require_periods(0)
         self.calendar = Calendar.of(dates, self.uploads.grain, options.period)
         self.partly_covered = self.calendar.partly_covered(dates)
         periods = np.unique(self.calendar.index(dates))
@@ -44,6 +46,7 @@ class _Builder:
             self.width, limits.MAX_PERIODS, "periods from first to last", "Check the dates."
         )
         self.unit = options.currency_unit or currency_unit(records)
+        self.filled_rows: list[int] = []
         self.own_factors = [name for name in records.columns if name not in RESERVED]
 
     def build(self) -> Sales:
@@ -79,6 +82,9 @@ class _Builder:
         """With `t`, the period counted from 0."""
         t = self.calendar.index(rows["date"]) - self.origin
         rows = rows.with_columns(t=t.astype(np.int32))
+        if rows["units"].has_nulls():
+            # Rows with no quantity after the last sale are plans, and do not prolong the history.
+            rows = rows.filter(pl.col("t").is_between(0, self.width - 1))
         if self.partly_covered:
             part = (pl.col("t") + self.origin).is_in(self.partly_covered)
             tally.count("part-period", rows, part & pl.col("units").is_not_null())
@@ -100,13 +106,18 @@ class _Builder:
         return sum_to_periods(rows, self.uploads.grain, self.unit, tally)
 
     def _filled(self, cells: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-        block = fill_gaps(cells, self.openings, self.calendar, tally)
+        block = fill_gaps(cells, self.openings, self.calendar, tally, self._make_room)
         block = block.with_columns(self.calendar.dates(codes(block["t"]) + self.origin))
         return without_blanks(join_sides(block, self.sides, tally), tally)
 
+    def _make_room(self, rows: int) -> None:
+        self.filled_rows.append(rows)
+        limits.check(
+            sum(self.filled_rows), limits.MAX_ROWS, "rows once zeros are filled in", TO_WEEKS
+        )
+
     def _survey(self, blocks: list[pl.DataFrame]) -> tuple[list[Survey], list[ColumnUse]]:
         slots = self.openings.is_open.size
-        limits.check(sum(block.height for block in blocks), limits.MAX_ROWS, "rows with its zeros")
         surveys = each(
             lambda name: survey(blocks, name, self.uploads, name in self.own_factors, slots),
             (name for name in blocks[0].columns if name not in RESERVED),

@@ -14,7 +14,7 @@ _VOID = r"^(void|cancel|refunded$|return|refund$|failed|declined|expired)|^[0-9]
 def read_codes(column: pl.Series) -> pl.Series:
     """Trimmed text as an Enum in sorted order, so that 0017 stays 0017 and sorting is cheap."""
     text = column.cast(pl.String)
-    spellings = text.drop_nulls().unique()
+    spellings = text.unique().drop_nulls()
     tidy = spellings.str.normalize("NFC").str.replace_all("\0", "").str.strip_chars()
     tidy = tidy.str.replace(r"""^(?:="(.*)"|'([0-9]+))$""", "${1}${2}")
     if column.dtype.is_float():

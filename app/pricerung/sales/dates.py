@@ -21,6 +21,7 @@ _MONTHS = {
     name: month for month, names in enumerate(_MONTH_NAMES.split("|"), 1) for name in names.split()
 }
 _WEEKDAY = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b")
+_ISO = re.compile("([0-9]{4})-([0-9]{2})-([0-9]{2})")
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 
@@ -92,6 +93,8 @@ def _from_numbers(numbers: pl.Series, header: str) -> pl.Series:
 
 def _readings(text: str) -> Readings:
     """The date that the text is under each order of day, month and year that it allows."""
+    if iso := _ISO.fullmatch(text):
+        return _always(_date(iso[1], int(iso[2]), iso[3]))
     text = _WEEKDAY.sub("", text[:60])
     fields = re.findall("[0-9]+", text)
     words = [

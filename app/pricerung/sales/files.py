@@ -21,10 +21,10 @@ from pricerung.errors import InputError
 from pricerung.sales import frames, limits
 from pricerung.sales.cells import read_factor
 from pricerung.sales.numbers import NumberStyle
-from pricerung.sales.sheets import Sheet, from_delimited, from_grid, known_headers
+from pricerung.sales.sheets import LONGEST_ROW, Sheet, from_delimited, from_grid, known_headers
 
 FORMS = "Send CSV, TSV, xlsx, Parquet, JSON or JSON Lines; text may be gzipped or zipped."
-_CHUNK = 2**22
+
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
 _DAMAGED = (
     *(EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError),
@@ -63,7 +63,7 @@ def _unpacked(source: Any) -> Iterator[IO[bytes]]:
         limits.check(_size(stream), limits.MAX_BYTES, "bytes", "Send it gzipped or as Parquet.")
         if packed := _packed_content(stream):
             stream = stack.enter_context(tempfile.TemporaryFile())
-            _count_lines(packed, copy_to=stream)
+            _scan(packed, copy_to=stream)
         yield stream
 
 
@@ -97,19 +97,21 @@ def _packed_content(stream: IO[bytes]) -> Any:
     return archive.open(names[0])
 
 
-def _count_lines(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> int:
-    """One pass in little memory, which stops at the first limit that is passed."""
-    size = lines = 0
-    while chunk := stream.read(_CHUNK):
+def _scan(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> tuple[int, bool]:
+    """The count of lines and whether all is ASCII, stopping at the first limit that is passed."""
+    size, lines, unbroken, is_ascii = 0, 0, 0, True
+    while chunk := stream.read(2**16):
         size += len(chunk)
         lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+        is_ascii &= chunk.isascii()
         limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
         limits.check(lines - 1, limits.MAX_ROWS, "rows")
-        if len(chunk) == _CHUNK and not re.search(b"[\n\r}]", chunk):
-            limits.check(_CHUNK, _CHUNK - 1, "bytes in one row", FORMS)
+        unbroken = 0 if re.search(b"[\n\r}]", chunk) else unbroken + len(chunk)
+        limits.check(unbroken, LONGEST_ROW, "bytes in one row", FORMS)
         if copy_to:
             copy_to.write(chunk)
-    return lines
+    stream.seek(0)
+    return lines, is_ascii
 
 
 def _read(stream: IO[bytes], sheet: str | None, codes: Collection[str]) -> Sheet:
@@ -121,10 +123,11 @@ def _read(stream: IO[bytes], sheet: str | None, codes: Collection[str]) -> Sheet
     document = re.match(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])', head)
     if document:
         _check_document(_size(stream))
-    lines = _count_lines(stream)
-    stream.seek(0)
-    text = _as_utf8(stream.read())
-    return Sheet(frames.from_json(text)) if document else from_delimited(text, lines, codes)
+    lines, is_ascii = _scan(stream)
+    text = stream if is_ascii else _as_utf8(stream)
+    if len(re.findall(b"[\0-\x08]", _head(text))) > 3:
+        raise _binary()
+    return Sheet(frames.from_json(text.read())) if document else from_delimited(text, lines, codes)
 
 
 def _check_document(size: int) -> None:
@@ -132,16 +135,17 @@ def _check_document(size: int) -> None:
     limits.check(size, limit, "bytes of JSON or unpacked xlsx", "Send it as CSV or Parquet.")
 
 
-def _as_utf8(data: bytes) -> bytes:
-    text: bytes | None = data
-    if not data.isascii():
-        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-        # A few accents are too little for the library's own ranking, which takes them for Japanese.
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        text = None if match is None else data if match.encoding == "utf_8" else match.output()
-    if text is None or len(re.findall(b"[\0-\x08]", text[:4096])) > 3:
-        raise InputError("The file is binary, or text in an encoding that is not known.", FORMS)
-    return text
+def _as_utf8(stream: IO[bytes]) -> IO[bytes]:
+    matches = charset_normalizer.from_bytes(stream.read(), cp_isolation=_ENCODINGS, threshold=10)
+    if not matches:
+        raise _binary()
+    # A few accents are too little for the library's own ranking, which takes them for Japanese.
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    return stream if match.encoding == "utf_8" else io.BytesIO(str(match).encode())
+
+
+def _binary() -> InputError:
+    return InputError("The file is binary, or text in an encoding that is not known.", FORMS)
 
 
 def _read_parquet(stream: IO[bytes]) -> Sheet:

@@ -1,5 +1,6 @@
 """What a period with no sale means: no demand, no stock, not listed or a closed store."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,7 +18,7 @@ _BUSY_STORE = 10
 # A product that sells this many units nearly every period is off the shelf when it sells none.
 _BRISK_PRODUCT = 20
 _CHANCE = 1e-4
-_TO_WEEKS = "Set the option `period` to week, or split it."
+TO_WEEKS = "Set the option `period` to week, or split it."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Openings:
     @classmethod
     def of(cls, blocks: list[pl.DataFrame], width: int, calendar: Calendar) -> Self:
         stores = len(levels(blocks[0]["store"]))
-        limits.check(stores * width, limits.MAX_ROWS, "store periods", _TO_WEEKS)
+        limits.check(stores * width, limits.MAX_ROWS, "store periods", TO_WEEKS)
         sold, written = np.zeros(stores * width), np.zeros(stores * width, dtype=bool)
         for cells in blocks:
             slot = _slots(cells, width)
@@ -63,11 +64,16 @@ def _traded(sold: Floats, written: Mask, calendar: Calendar) -> Mask:
 
 
 def fill_gaps(
-    cells: pl.DataFrame, openings: Openings, calendar: Calendar, tally: Tally
+    cells: pl.DataFrame,
+    openings: Openings,
+    calendar: Calendar,
+    tally: Tally,
+    make_room: Callable[[int], None],
 ) -> pl.DataFrame:
     """The cells with zeros added, and with `slot`, `stockout`, `listed` and `recorded`.
 
-    An added zero is a copy of the row before it, with `recorded` false.
+    An added zero is a copy of the row before it, with `recorded` false. `make_room` is told
+    how many rows there will be, before they are made.
     """
     width = openings.is_open.shape[1]
     slot = _slots(cells, width)
@@ -93,7 +99,7 @@ def fill_gaps(
     # An export that writes its zeros leaves a row out only when it has nothing to say.
     if (units == 0).sum() >= 0.1 * gap.sum():
         return cells
-    limits.check(len(gap) + gap.sum(), limits.MAX_ROWS, "rows with its zeros", _TO_WEEKS)
+    make_room(len(gap) + int(gap.sum()))
     source = np.repeat(np.arange(len(gap), dtype=np.uint32), gap + 1)
     step = np.arange(len(source)) - (np.cumsum(gap + 1) - gap - 1)[source]
     slot, added = openings.slots[rank[source] - 1 + step].astype(np.uint32), step > 0

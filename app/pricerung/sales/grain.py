@@ -27,7 +27,7 @@ def infer_grain(records: Records, first: Mask) -> Grain:
         return "lines"
     if first.all():
         return "periods"
-    if "time" in map(plain, records.uses):
+    if any(plain(use.column) == "time" and use.role != "date" for use in records.uses.values()):
         return "lines"
     _, sizes = extents(first)
     repeated = float((sizes > 1).mean())

@@ -1,12 +1,16 @@
 """From a sheet's cells to typed records, with each column in its role."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import polars as pl
 
 from pricerung.errors import InputError
 from pricerung.sales import limits, wide
+from pricerung.sales.blocks import each
 from pricerung.sales.cells import (
     levels,
     read_codes,
@@ -87,6 +91,12 @@ class RecordReader:
         }
         self.roles = assign_roles(self.cells.columns, mapping, Columns.parse(same_headers))
         self._prefer_real_dates()
+        if "date" in self.roles:
+            # In a calendar, Volume is the traffic's and Description the holiday's.
+            for role, header in list(self.roles.single.items()):
+                of_sales = role in ("units", "price", "revenue") or plain(header) == "description"
+                if of_sales and role not in self.roles.mapped:
+                    del self.roles.single[role]
         if not any(key in self.roles for key in ("date", "store", "product")):
             raise InputError(
                 "It has no date, store or product to join on; "
@@ -213,23 +223,25 @@ class RecordReader:
     def _keys(self) -> tuple[pl.DataFrame, DateOrder | None]:
         """Row, date, store, product, name and category, with the totals rows taken out."""
         single = self.roles.single
-        columns = {"row": self.rows}
-        for role in ("store", "product", "name", "category"):
-            if role in self.roles.constants:
-                one = read_codes(pl.Series([self.roles.constants[role]]))
-                columns[role] = one.new_from_index(0, len(self.rows))
-            elif role in single:
-                columns[role] = read_codes(self._take(role))
+        readers: dict[str, Callable[[], Any]] = {
+            role: partial(read_codes, self._take(role))
+            for role in ("product", "store", "name", "category")
+            if role in single
+        }
+        if "date" in single:
+            orders = self.options.date_order, self.earlier.date_order
+            readers = {"date": partial(read_dates, self.cells[single["date"]], *orders), **readers}
+        columns = dict(zip(readers, each(lambda read: read(), readers.values()), strict=True))
+        del readers
         order, unreadable = None, pl.Series(dtype=pl.UInt32)
         if "date" in single:
-            chosen, earlier = self.options.date_order, self.earlier.date_order
-            columns["date"], unreadable, order = read_dates(
-                self.cells[single["date"]], chosen, earlier
-            )
+            columns["date"], unreadable, order = columns["date"]
+        for role, value in self.roles.constants.items():
+            columns[role] = read_codes(pl.Series([value])).new_from_index(0, len(self.rows))
         if "product" in columns:
             refuse_rounded_codes(columns["product"])
             limits.check(len(levels(columns["product"])), limits.MAX_PRODUCTS, "products")
-        keys = pl.DataFrame(columns)
+        keys = pl.DataFrame({"row": self.rows, **columns})
         furniture = self._furniture(keys)
         if len(unreadable := unreadable.filter(~furniture.gather(unreadable))):
             remedy = "Write dates as 2024-01-31, or set the option `date_order`."

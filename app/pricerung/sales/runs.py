@@ -34,7 +34,9 @@ def extents(first: Mask) -> tuple[Ints, Ints]:
 
 def previous(known: Mask, first: Mask) -> Ints:
     """For each row, the last known row of its run up to it; the run's first row if none."""
-    return np.maximum.accumulate(np.where(known | first, np.arange(len(known)), 0))
+    rows = np.arange(len(known))
+    rows *= known | first
+    return np.maximum.accumulate(rows, out=rows)
 
 
 def following(known: Mask, first: Mask) -> Ints:

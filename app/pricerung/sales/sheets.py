@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from pricerung.errors import InputError
 from pricerung.sales import limits
 from pricerung.sales.headers import CODES, plain, role_of
 
+LONGEST_ROW = 2**21
 _TOP_ROWS = 50
 # With three decimals, it might be thousands.
 _PLAIN = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.?[0-9]*")
@@ -39,31 +40,36 @@ def from_grid(grid: pl.DataFrame) -> Sheet:
     return Sheet(frame, first_row=at + 2)
 
 
-def from_delimited(text: bytes, lines: int, codes: Collection[str]) -> Sheet:
-    tops = {mark: list(islice(_rows(text[: 2**22], mark), _TOP_ROWS)) for mark in "\t;|,"}
+def from_delimited(text: IO[bytes], lines: int, codes: Collection[str]) -> Sheet:
+    head = text.read(LONGEST_ROW)
+    tops = {mark: list(islice(_rows(head, mark), _TOP_ROWS)) for mark in "\t;|,"}
     separator = max(tops, key=lambda mark: _regularity(tops[mark]))
     top = tops[separator]
     if not any(cell.strip() for row in top for cell in row):
         raise InputError("The file is empty.", "Send one with a header and rows of sales.")
     at = _header_row(top)
     header = distinct_headers(top[at])
+    if at == 0 and all(re.fullmatch(r"-?[0-9]*\.[0-9]+(e.[0-9]+)?", cell) for cell in header):
+        at, header = -1, distinct_headers([None] * len(header))  # Bare numbers have no header.
     limits.check_shape(lines - at - 1, len(header))
     as_text = dict.fromkeys(header, pl.String)
     numbers = _plain_numbers(header, top[at + 1 :], codes) if separator != ";" else []
     for schema in [as_text | dict.fromkeys(numbers, pl.Float64)] * bool(numbers) + [as_text]:
+        text.seek(0)
         with suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(
                 text,
                 has_header=False,
                 skip_rows=at + 1,
                 separator=separator,
-                eol_char="\n" if b"\n" in text else "\r",
+                eol_char="\n" if lines else "\r",
                 schema=schema,
                 missing_columns="insert",
             )
             break
     else:
-        frame = _read_loosely(text, separator, header, at)
+        text.seek(0)
+        frame = _read_loosely(text.read(), separator, header, at)
     return Sheet(frame, first_row=at + 2, semicolons=separator == ";")
 
 

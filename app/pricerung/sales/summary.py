@@ -136,6 +136,10 @@ def _row_warnings(findings: Findings) -> list[str]:
         if count.code in SUSPECT or many:
             where = f", such as row {count.examples[0]}" if count.examples else ""
             warnings.append(f"{count.reason[:-1]} ({count.rows:,} in all{where}).")
+    if "conflict" in findings.tally.counts:
+        warnings.append(
+            "If the rows that disagree are till lines, set the option `grain` to lines."
+        )
     if pooled := findings.pooled_stores:
         warnings.append(f"{len(pooled)} stores sell too seldom to model alone, and were pooled.")
     return warnings
