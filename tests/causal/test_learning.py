@@ -55,6 +55,16 @@ def test_the_parent_limit_counts_variables():
     assert max(map(len, found.parents.values())) == 1
 
 
+def test_at_the_parent_limit_a_greedy_first_pick_is_swapped_out():
+    a, b, blur, noise = np.random.default_rng(0).normal(size=(4, 1000))
+    causes = {"a": a, "b": b, "proxy": a + b + blur}
+    variables = [Variable(name, values, modelled=False) for name, values in causes.items()]
+    found = learn(
+        [*variables, Variable("y", a + b + noise)], SearchOptions(max_parents=2, search="local")
+    )
+    assert set(found.parents["y"]) == {"a", "b"}
+
+
 def test_repeated_rows_are_not_more_evidence():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     once = [Variable("x", x), Variable("y", 0.2 * x + noise, tier=1)]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pricerung.causal.clock import Clock, OutOfBudget
-from pricerung.causal.families import Scorer, score_of, select
+from pricerung.causal.families import Scorer, score_of
+from pricerung.causal.foba import select
 from pricerung.causal.knowledge import FREE, REQUIRED
 from pricerung.causal.local import required_terms
 from pricerung.causal.losses import factorise

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from pricerung.causal import astar, candidates, dense, sweep
 from pricerung.causal.candidates import Choices
 from pricerung.causal.clock import Clock, OutOfBudget
-from pricerung.causal.families import Scorer, score_of, select
+from pricerung.causal.families import Scorer, score_of
+from pricerung.causal.foba import select
 from pricerung.causal.knowledge import REQUIRED
 from pricerung.causal.local import Parents
 from pricerung.causal.options import SearchOptions

@@ -1,18 +1,16 @@
-"""Families, each a node with a set of terms, scored once and remembered; and FoBa over them.
+"""Families, each a node with a set of terms, scored once and remembered.
 
 A search meets the same families again and again. Each keeps its score, the terms that least
 squares says are worth adding, and its best simplification, so most steps are look-ups.
 """
 
-from math import exp, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from pricerung.causal import losses
-from pricerung.causal.knowledge import FORBIDDEN, REQUIRED
-from pricerung.causal.problem import DETERMINED, TIE, Problem, inner, kernel
-from pricerung.errors import TooLarge
+from pricerung.causal.knowledge import REQUIRED
+from pricerung.causal.problem import Problem, inner, kernel
 
 FAMILY = np.dtype(
     [
@@ -32,8 +30,6 @@ FAMILY = np.dtype(
 FULL, HOPELESS = 0, 1e18
 FAMILIES, POOL, EFFORT = range(3)
 PARENT, WISHED = range(2)
-# A term is fitted if least squares gives it this share of its penalty, by the family's law.
-_PROMISE = (0.8, 0.35, 0.4, 0.6)
 
 
 class Memo(NamedTuple):
@@ -101,7 +97,7 @@ def family_of(scorer: Scorer, node: int, terms: list[int]) -> int:
 
 
 def record_of(scorer: Scorer, node: int, terms: list[int]) -> np.void:
-    """The family's record. Like `select`, this may empty the memo to make room."""
+    """The family's record. This may empty the memo to make room."""
     make_room(scorer.memo)
     return scorer.memo.families[family_of(scorer, node, terms)]
 
@@ -110,22 +106,13 @@ def score_of(scorer: Scorer, node: int, terms: list[int]) -> float:
     return float(record_of(scorer, node, terms)["score"])
 
 
-def select(scorer: Scorer, node: int, start: list[int], rank: np.ndarray) -> list[int]:
-    """The terms that FoBa picks from `start`, among the nodes ranked before this one."""
-    make_room(scorer.memo)
-    family = foba(scorer, family_of(scorer, node, start), rank)
-    if family == FULL:
-        raise TooLarge("The search of this table does not fit in memory.", "Raise memory_limit.")
-    return terms_of(scorer.memo, family)
-
-
 @inner
 def marked(marks: np.ndarray, family: int, kind: int, node: int) -> bool:
     return marks[family, kind, node >> 3] >> (node & 7) & 1 != 0
 
 
 @inner
-def _draft(memo: Memo, family: int, drop: int, add: int) -> int:
+def redraft(memo: Memo, family: int, drop: int, add: int) -> int:
     """Draft the family's terms less `drop` and with `add` (−1 for none). Returns their count."""
     record, size = memo.families[family], 0
     for i in range(record.start, record.start + record.size):
@@ -141,7 +128,7 @@ def _draft(memo: Memo, family: int, drop: int, add: int) -> int:
 
 
 @inner
-def _list_columns(s: Scorer, node: int, size: int) -> int:
+def list_columns(s: Scorer, node: int, size: int) -> int:
     """Spell out the draft's columns, then the target's. Returns the number of the first."""
     width, about = 0, s.problem.nodes[node]
     for i in range(size):
@@ -155,9 +142,9 @@ def _list_columns(s: Scorer, node: int, size: int) -> int:
 
 
 @inner
-def _rough_score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
+def rough_score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
     """The draft's score under Gaussian noise, its loss a row, and its number of columns."""
-    about, width = s.problem.nodes[node], _list_columns(s, node, size)
+    about, width = s.problem.nodes[node], list_columns(s, node, size)
     targets = about.end_target - about.first_target
     loss = losses.gaussian_loss(s.problem.gram, s.work, width, targets)
     penalty = about.column_cost * width * targets + about.term_cost * size
@@ -169,7 +156,7 @@ def _rough_score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
 def _score(s: Scorer, node: int, size: int) -> tuple[float, float, int]:
     """The draft's score, its rough score and its noise law."""
     about, data = s.problem.nodes[node], s.problem.data
-    rough, gaussian, width = _rough_score(s, node, size)
+    rough, gaussian, width = rough_score(s, node, size)
     s.memo.used[EFFORT] += 200 + width**3
     if not s.problem.mixed or about.weight == 0 or about.gaussian:
         return rough, rough, losses.GAUSSIAN
@@ -214,135 +201,4 @@ def look_up(s: Scorer, node: int, size: int) -> int:
     record.key, record.node, record.start, record.size = key, node, start, size
     record.wish_start = record.wish_end = record.simpler = 0
     record.score, record.rough, record.law = _score(s, node, size)
-    return family
-
-
-@inner
-def _partial_variances(s: Scorer, width: int, targets: int) -> None:
-    """Every column's variance given the listed parents (row −2), and given the target too (−1)."""
-    rows, gram = s.memo.partial, s.problem.gram
-    before, after = rows[-2], rows[-1]
-    for c in range(len(gram)):
-        before[c] = after[c] = 1.0
-    for i in range(width + targets):
-        column, row = s.work.columns[i], rows[i]
-        source = gram[column]
-        scale = 1 / sqrt(after[column]) if after[column] > DETERMINED else 0.0
-        for c in range(len(gram)):
-            row[c] = source[c] * scale
-        for j in range(i):
-            earlier, share = rows[j], rows[j, column] * scale
-            for c in range(len(gram)):
-                row[c] -= share * earlier[c]
-        for c in range(len(gram)):
-            after[c] -= row[c] * row[c]
-        if i == width - 1:
-            for c in range(len(gram)):
-                before[c] = after[c]
-
-
-@inner
-def _list_wishes(s: Scorer, family: int) -> None:
-    """List the terms worth adding to a family, wherever their owners stand in the order."""
-    problem, memo, record = s.problem, s.memo, s.memo.families[family]
-    node, end = np.int64(record.node), memo.used[POOL]
-    about, none = problem.nodes[node], np.int64(-1)
-    if end + len(problem.terms) > len(memo.pool):
-        return
-    width = _list_columns(s, node, _draft(memo, family, none, none))
-    targets = about.end_target - about.first_target
-    _partial_variances(s, width, targets)
-    memo.used[EFFORT] += len(problem.gram) * (width + 2) ** 2 // 4
-    parents, last = 0, -1
-    for i in range(record.size):
-        owner = problem.terms[memo.draft[i]].owner
-        parents, last = parents + (owner != last), owner
-    nats = about.weight * problem.data.shape[1] / 2
-    promise = _PROMISE[record.law] if problem.mixed else 1.0
-    least = exp(min(promise * (about.column_cost + about.term_cost) / nats, 50.0))
-    before, after = memo.partial[-2], memo.partial[-1]
-    record.wish_start = end
-    for t in range(len(problem.terms)):
-        term, ratio = problem.terms[t], 1.0
-        # What the target tells of a column is what the column tells of the target.
-        for c in range(term.first, term.end):
-            if before[c] > DETERMINED:
-                ratio *= before[c] / max(after[c], DETERMINED * before[c])
-        if ratio <= least or problem.rules[node, term.owner] == FORBIDDEN:
-            continue
-        span = term.end - term.first
-        gain = nats * log(ratio) - promise * (about.column_cost * span * targets + about.term_cost)
-        room = parents < problem.max_parents or marked(memo.marks, family, PARENT, term.owner)
-        if gain > 0 and room and width + span <= problem.max_width:
-            memo.pool[end], memo.gains[end] = t, gain
-            memo.marks[family, WISHED, term.owner >> 3] |= 1 << (term.owner & 7)
-            end += 1
-    record.wish_end = memo.used[POOL] = end
-
-
-@inner
-def _simplify(s: Scorer, family: int) -> int:
-    """The best of the family, those with a term less, and those with a term in another shape."""
-    problem, memo, record = s.problem, s.memo, s.memo.families[family]
-    node, best = np.int64(record.node), family
-    about = problem.nodes[node]
-    for i in range(record.start, record.start + record.size):
-        drop = np.int64(memo.pool[i])
-        owner = problem.nodes[problem.terms[drop].owner]
-        for add in range(owner.first_term, owner.end_term):
-            kept = taken = False
-            for j in range(record.start, record.start + record.size):
-                kept |= j != i and owner.first_term <= memo.pool[j] < owner.end_term
-                taken |= j != i and memo.pool[j] == add
-            needed = problem.rules[node, problem.terms[drop].owner] == REQUIRED and not kept
-            if taken or (add == drop and needed):
-                continue
-            size = _draft(memo, family, drop, -1 if add == drop else add)
-            # Least squares rules out most without a fit.
-            doubt = 2 * (about.column_cost + about.term_cost) if add == drop else 0.5
-            doubt *= problem.mixed * (1.0 if record.law != losses.GAUSSIAN else 0.1)
-            if _rough_score(s, node, size)[0] < record.rough + doubt:
-                other = look_up(s, node, size)
-                if memo.families[other].score < memo.families[best].score - TIE:
-                    best = other
-    return best
-
-
-@kernel
-def foba(s: Scorer, family: int, rank: np.ndarray) -> int:
-    """Forward-backward greedy selection from a family, among the nodes ranked before its own.
-
-    Parents that rank later are dropped first. After that each step lowers the score, and the
-    result has no term worth adding, dropping or reshaping.
-    """
-    if family == FULL:
-        return family
-    memo, terms, record = s.memo, s.problem.terms, s.memo.families[family]
-    node, size = np.int64(record.node), np.int64(0)
-    for i in range(record.start, record.start + record.size):
-        if rank[terms[memo.pool[i]].owner] < rank[node]:
-            memo.draft[size] = memo.pool[i]
-            size += 1
-    if size < record.size:
-        family = look_up(s, node, size)
-    while family != FULL:
-        record = memo.families[family]
-        if record.simpler == 0:
-            record.simpler = _simplify(s, family)
-        if record.simpler != family:
-            family = record.simpler
-            continue
-        if record.wish_start == 0:
-            _list_wishes(s, family)
-        best, gain = -1, 0.0
-        for i in range(record.wish_start, record.wish_end):
-            if memo.gains[i] > gain and rank[terms[memo.pool[i]].owner] < rank[node]:
-                best, gain = i, memo.gains[i] * 1.000001
-        if best < 0:
-            break
-        larger = look_up(s, node, _draft(memo, family, np.int64(-1), np.int64(memo.pool[best])))
-        if memo.families[larger].score < record.score - TIE:
-            family = larger
-        else:
-            memo.gains[best] = 0.0
     return family

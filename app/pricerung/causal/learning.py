@@ -10,6 +10,7 @@ from pricerung.causal.classes import Pattern
 from pricerung.causal.clock import Clock
 from pricerung.causal.exact import Proof
 from pricerung.causal.families import Scorer, score_of
+from pricerung.causal.foba import select
 from pricerung.causal.knowledge import FORBIDDEN, REQUIRED, Edge, edge_rules
 from pricerung.causal.local import Parents, required_terms
 from pricerung.causal.losses import LAWS
@@ -66,7 +67,7 @@ def _weigh_by_best_loss(problem: Problem, options: SearchOptions, clock: Clock) 
     for node in np.flatnonzero(weights).tolist():
         terms = required_terms(problem, node)
         if clock.running():
-            terms = families.select(scorer, node, terms, 1 * (np.arange(len(nodes)) == node))
+            terms = select(scorer, node, terms, 1 * (np.arange(len(nodes)) == node))
         about, chosen = nodes[node], problem.terms[terms]
         size = (chosen["end"] - chosen["first"]).sum() * (
             about["end_target"] - about["first_target"]

@@ -10,7 +10,8 @@ import numpy as np
 
 from pricerung.causal import families
 from pricerung.causal.clock import Clock
-from pricerung.causal.families import EFFORT, PARENT, WISHED, Scorer, foba, marked
+from pricerung.causal.families import EFFORT, PARENT, WISHED, Scorer, marked
+from pricerung.causal.foba import foba, select
 from pricerung.causal.knowledge import REQUIRED
 from pricerung.causal.problem import TIE, Problem, inner, kernel
 
@@ -71,7 +72,7 @@ def improve(scorer: Scorer, start: Parents, effort: int, seed: int, clock: Clock
         # A first Gaussian pass is quick, and is made even when time is up: no graph is worse.
         if not clock.running() and scorer.problem.mixed:
             return found
-        found[node] = families.select(scorer, node, terms, rank)
+        found[node] = select(scorer, node, terms, rank)
     if size == 1:
         return found
     walk = Walk(
