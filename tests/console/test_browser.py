@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import pricerung
 from pricerung.console.report import report_page
+from tests.running import running_service
 
 
 def press(page, name):
@@ -181,6 +182,47 @@ def test_signing_in_never_leads_to_another_site(page, locked):
     page.get_by_label("API key").wait_for()
     page.goto(locked.url)
     assert "/sign-in" in page.url
+
+
+def test_200_products_are_shown_a_few_at_a_time(page, locked):
+    names = [f"P{number}" for number in range(200)]
+
+    def equation(name, rival):
+        terms = [(name, -100), (rival, 10)]
+        terms = [{"source": f"price:{source}", "coefficient": c} for source, c in terms]
+        return {"target": f"units:{name}", "intercept": 300, "terms": terms}
+
+    document = {
+        "products": [{"product": name, "price": 2, "cost": 1} for name in names],
+        "equations": [equation(name, names[index - 1]) for index, name in enumerate(names)],
+    }
+    model = locked.client.post("/v1/models/import", json=document).json()["id"]
+    sign_in(page, locked, f"/models/{model}")
+    page.locator("#product").select_option("P7")
+    lines = ["Price of P6 raises: Sales of P7", "Price of P7 raises: Sales of P8"]
+    expect(page.locator(".graph .edge.more")).to_have_count(2)
+    assert sorted(page.locator(".graph .edge.more").all_text_contents()) == lines
+    expect(page.locator(".graph .edge.less")).to_have_text(["Price of P7 lowers: Sales of P7"])
+
+    press(page, "Find prices")
+    press(page, "Optimize")
+    page.get_by_text("Expected gain in profit").wait_for()
+    press(page, "Product")
+    press(page, "Next")
+    expect(products(page)).to_have_text(names[25:50])
+
+
+def test_a_job_waits_for_a_worker_and_can_be_cancelled(page, history, tmp_path):
+    with running_service(tmp_path, worker=False) as service:
+        page.goto(service.url)
+        expect(page.locator(".empty")).to_have_count(4)
+        dataset = service.client.post("/v1/datasets", files={"file": history.write_csv()}).json()
+        model = service.client.post("/v1/models", json={"dataset_id": dataset["id"]}).json()
+        page.reload()
+        page.get_by_text("Waiting for a worker").wait_for()
+        press(page, "Cancel")
+        page.get_by_text("Cancelled").wait_for()
+        assert service.client.get(f"/v1/models/{model['id']}").json()["status"] == "cancelled"
 
 
 def test_pages_fit_a_tablet(page, locked, priced):

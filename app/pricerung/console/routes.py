@@ -1,6 +1,8 @@
 """The console's pages. They read through the service's operations, and write through /v1."""
 
 from collections.abc import Callable
+from datetime import datetime
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -130,10 +132,16 @@ def model_page(request: Request, id: str) -> HTMLResponse:
         job=job,
         dataset=dataset,
         model=model,
-        view=views.model_view(model) | {"curves": [], "curve_url": f"/v1/models/{job.id}/curve"},
+        view=_model_view(job.id, job.ended_at),
         editor=forms.options_editor({}, model),
         price_lists=optimizations.listing(None, RECENT, id).items,
     )
+
+
+@lru_cache(maxsize=2)
+def _model_view(id: str, ended_at: datetime | None) -> dict[str, Any]:
+    """A model never changes. `ended_at` tells it from a deleted one of the same id."""
+    return views.model_view(models.load(id)) | {"curves": [], "curve_url": f"/v1/models/{id}/curve"}
 
 
 @router.get("/optimizations/{id}")

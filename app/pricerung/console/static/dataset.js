@@ -47,6 +47,7 @@ function setUpHistory(root) {
     }
   }
   chooser.addEventListener("change", show);
+  loadPlotly(); // while the service sums the series
   show();
 }
 

@@ -170,13 +170,15 @@ function setUpModel(root) {
     chooser.value = name;
     const product = model.products.find((p) => p.name === name);
     if (!product) return choose(model.products[0].name); // a node that is no longer on sale
+    const asked = curveOf(model, name);
+    loadPlotly();
     find("#product-facts").textContent = product.facts;
     find("#product-note").textContent = product.note;
     find("#product-note").hidden = !product.note;
     find("#formulas").replaceChildren(...product.formulas.map(formula));
     showGraph(model, name, whole.checked, choose);
     showHeatMap(model, name);
-    const curve = await curveOf(model, name);
+    const curve = await asked;
     if (chooser.value !== name) return;
     [find("#curves").hidden, find("#no-curves").hidden] = [!curve, !!curve];
     if (!curve) return;
