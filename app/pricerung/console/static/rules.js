@@ -4,6 +4,7 @@
 
 const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 const SUGGESTIONS = { product: "products", other: "products", category: "categories" };
+const SCOPE = ["products", "category"];
 const isEmpty = (value) =>
   value == null || (typeof value === "object" && !Object.keys(value).length);
 
@@ -84,7 +85,9 @@ function fieldEditor(name, schema, required, value) {
 }
 
 function ruleEditor(schema, rule) {
-  const names = Object.keys(schema.properties).filter((name) => name !== "type");
+  const names = Object.keys(schema.properties)
+    .filter((name) => name !== "type")
+    .sort((a, b) => SCOPE.includes(a) - SCOPE.includes(b));
   const editors = new Map(
     names.map((name) => [
       name,
@@ -92,8 +95,7 @@ function ruleEditor(schema, rule) {
     ]),
   );
   // What every rule has is folded away. So is the scope, where the rule has fields that it needs.
-  const scope =
-    schema.required.length > 1 && !rule.products && !rule.category ? ["products", "category"] : [];
+  const scope = schema.required.length > 1 && !rule.products && !rule.category ? SCOPE : [];
   const isRare = (name) => ["name", "priority", ...scope].includes(name);
   const fields = (rare) =>
     html(
