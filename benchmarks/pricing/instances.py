@@ -2,7 +2,16 @@
 
 import numpy as np
 
+from pricerung.demand.model import DemandModel
+from pricerung.pricing.checks import zones_of
+from pricerung.pricing.market import Market, earnings, open_shelf
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.solver.clock import Clock
+from pricerung.pricing.solver.search import Search
+
 SHAPES = ("linear", "log", "inverse")
+# Seeds below this were used while the optimizer was written.
+FIRST_SEED = 1000
 
 
 def instance(
@@ -48,3 +57,13 @@ def instance(
         rules.append({"type": "price_gap", "product": names[i], "other": names[j], **bounds})
     options = {"rules": rules, "ladder": {"max_change": 0.2, "rungs": rungs}}
     return {"products": listed, "equations": equations}, options
+
+
+def new_search(document: dict, options: dict) -> Search:
+    """The instance as the solvers see it, with nothing solved yet and no time limit."""
+    model, chosen = DemandModel.parse(document), OptimizeOptions.parse(options)
+    shelf = open_shelf(model, "all", zones_of(model, chosen)["all"], chosen)
+    market = Market(shelf, chosen.rules, chosen.ladder)
+    problem = market.problem(market.limits, earnings(shelf, 0))
+    baseline = problem.value(problem.nearest(shelf.current))
+    return Search(problem, shelf.current, baseline, Clock(1e9))

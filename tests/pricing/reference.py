@@ -204,8 +204,8 @@ class SmallShop:
 def simple_model(*products, **document):
     """Products that sell 100 at their price, with a constant elasticity (by default −1)."""
     listed, equations = [], []
-    for name, given in zip("ABCDEFGH", products, strict=False):
-        product = {"product": name, "price": 2.49, "cost": 1.0} | given
+    for place, given in enumerate(products):
+        product = {"product": chr(ord("A") + place), "price": 2.49, "cost": 1.0} | given
         elasticity = product.pop("elasticity", -1.0)
         name = product["product"]
         term = {"source": f"price:{name}", "shape": "log", "coefficient": elasticity}

@@ -40,7 +40,7 @@ def price_file(
 
 
 def _row(line: PriceLine, effective_date: date | int | None, rollback: bool) -> dict[str, Any]:
-    row = dict(line) | {"effective_date": effective_date}
+    row: dict[str, Any] = dict(line) | {"effective_date": effective_date}
     if rollback:
         margin = None if line.cost is None else line.current_price - line.cost
         row |= {

@@ -9,7 +9,7 @@ import numpy as np
 from pricerung.demand.response import Floats, Indices
 from pricerung.errors import TooLarge
 from pricerung.pricing.grid import Grid, is_whole
-from pricerung.pricing.limits import Limits
+from pricerung.pricing.limits import Gap, Limits
 from pricerung.pricing.options import LadderOptions
 from pricerung.pricing.shelf import Shelf
 
@@ -40,22 +40,22 @@ class Ladders:
 
     def add_edges(self, limits: Limits) -> None:
         """The printable prices nearest inside each band, and the matches that gaps need."""
-        bands = limits.bands
-        self._add_within(bands.product, bands.low[:, None], bands.high[:, None])
+        bands, current = limits.bands, self.shelf.current
+        edges = self._add_within(bands.product, bands.low[:, None], bands.high[:, None])
         # To match one price exactly, as a competitor's, comes before endings and the least change.
-        for i, price in bands[(bands.low == bands.high)][["product", "low"]].tolist():
-            change = price / self.shelf.current[i] - 1
-            in_range = -self.options.cut <= change <= self.options.rise
-            if in_range and abs(change) > 1e-9 and is_whole(price, self.shelf.unit):
-                self.rungs[i] |= set() if self.given[i] else {float(self.grid.exact(price))}
+        change = bands.low / current[bands.product] - 1
+        exact = (bands.low == bands.high) & (np.abs(change) > 1e-9) & ~self.given[bands.product]
+        exact &= (-self.options.cut <= change) & (change <= self.options.rise)
+        for b in np.flatnonzero(exact & is_whole(bands.low, self.shelf.unit)):
+            self.add_exact(bands.product[b], float(self.grid.exact(bands.low[b])))
 
-        current = self.shelf.current
         low, high = (end[:, 0] for end in limits.gap_range(current[:, None]))
         own = current[limits.gaps.product]
-        narrow = high - low < NARROW_GAP * own
-        broken = (own < low) | (own > high)
-        for gap in limits.gaps[narrow | broken].tolist():
-            self._match(*gap[1:])
+        gaps = limits.gaps[(high - low < NARROW_GAP * own) | (own < low) | (own > high)]
+        marks: dict[int, set[float]] = {i: {current[i]} for i in gaps.product.tolist()}
+        for b in np.flatnonzero(np.isin(bands.product, gaps.product)):
+            marks[bands.product[b]].update(edges[b].tolist())
+        self._match([Gap(*gap[1:]) for gap in gaps.tolist()], marks)
 
     def table(self) -> tuple[Floats, Indices]:
         """[product, rung] in rising order, padded with each ladder's top; and the sizes."""
@@ -70,7 +70,7 @@ class Ladders:
         return np.array([row + row[-1:] * (width - len(row)) for row in ladders]), sizes
 
     def _spread(self) -> Indices:
-        """Even steps down from the top of the range and up from its bottom, toward today's price."""
+        """Even steps from either end of the range toward the current price."""
         response, options, grid = self.shelf.response, self.options, self.grid
         low, high = self.lowest, self.highest
         if not options.outside_seen:
@@ -98,25 +98,36 @@ class Ladders:
         )
         return np.concatenate(sides, axis=1)
 
-    def _match(self, i: int, j: int, *bounds: float) -> None:
-        """Gives each side of a gap a partner for those rungs of the other side that have none."""
-        min_ratio, max_ratio, least, most = bounds
-        backward = 1 / max_ratio, 1 / min_ratio if min_ratio else np.inf, -most, -least
-        # The other product is a family's head: it takes only a member's current price, or its
-        # ladder would grow with the family.
-        known = self.rungs[i] if self.given[i] else {self.shelf.current[i]}
-        for product, prices, (a, b, c, d) in ((j, known, backward), (i, self.rungs[j], bounds)):
-            other, own = np.array(sorted(prices)), np.array(sorted(self.rungs[product]))
-            low, high = np.maximum(a * other, other + c), np.minimum(b * other, other + d)
-            alone = np.searchsorted(own, high * (1 + 1e-12)) == np.searchsorted(
-                own, low * (1 - 1e-12)
-            )
-            alone[np.abs(other - self.shelf.current[i + j - product]).argmin()] = True
-            nearest = np.clip(self.shelf.current[product], low, high)[None, alone]
-            if len(own) < MAX_LADDER // 4:
-                low, high = low[None, alone], high[None, alone]
-                rises = nearest == low
-                self._add_within(np.array([product]), low, high, rises, (nearest == high) & ~rises)
+    def _match(self, gaps: list[Gap], marks: dict[int, set[float]]) -> None:
+        """Gives the rungs on one side of each gap a partner on the other.
+
+        The other product may head a large family. So it takes only its members' ends, edges and
+        current prices, and only where all members can follow; they then take all that it has.
+        """
+        windows: dict[int, tuple[float, float]] = {}
+        for gap in gaps:
+            ladder = self.rungs[gap.product]
+            low, high = gap.reversed().allows(np.array([min(ladder), max(ladder)]))
+            least, most = windows.get(gap.other, (0.0, np.inf))
+            windows[gap.other] = max(least, low[0]), min(most, high[1])
+        for head, (least, most) in windows.items():
+            self._add_within(np.array([head]), np.array([[least]]), np.array([[most]]))
+        for gap in reversed(gaps):
+            known = self.rungs[gap.product] if self.given[gap.product] else marks[gap.product]
+            self._follow(gap.reversed(), known, windows[gap.other])
+        for gap in gaps:
+            self._follow(gap, self.rungs[gap.other], (0.0, np.inf))
+
+    def _follow(self, gap: Gap, others: set[float], window: tuple[float, float]) -> None:
+        """For each of the other's prices, the price nearest today's that the gap allows."""
+        own, today = np.array(sorted(self.rungs[gap.product])), self.shelf.current[gap.product]
+        other = np.array(sorted(others))
+        low, high = gap.allows(other)
+        alone = np.searchsorted(own, high * (1 + 1e-12)) == np.searchsorted(own, low * (1 - 1e-12))
+        wanted = (alone | (other == self.shelf.current[gap.other])) & (len(own) < MAX_LADDER // 4)
+        wanted &= (low <= window[1]) & (high >= window[0])
+        low, high = low[None, wanted], high[None, wanted]
+        self._add_within(np.array([gap.product]), low, high, low > today, high < today)
 
     def _add_within(
         self,
@@ -125,22 +136,22 @@ class Ladders:
         high: Floats,
         at_low: np.ndarray | bool = True,
         at_high: np.ndarray | bool = True,
-    ) -> None:
-        """Adds the first and last allowed price from `low` to `high`, which have a row a product."""
+    ) -> Floats:
+        """Adds the first and the last allowed price in each range. Ranges have a row a product."""
         below, above = self.below[products, None], self.above[products, None]
         first, last = self.grid.at_least(low), self.grid.at_most(high)
         first = np.where((below < first) & (first < above), above, first)
         last = np.where((below < last) & (last < above), below, last)
         some = first <= last
         edges = np.where(some & at_low & (low > 0), first, -1), np.where(some & at_high, last, -1)
-        self._add(products, np.concatenate(edges, axis=1))
+        return self._add(products, np.concatenate(edges, axis=1))
 
-    def _add(self, products: Indices, numbers: Indices) -> None:
+    def _add(self, products: Indices, numbers: Indices) -> Floats:
         """Adds numbered prices, a row a product, as far as the limit on moves allows."""
-        allowed = (self.lowest[products, None] <= numbers) & (
-            numbers <= self.highest[products, None]
-        )
+        lowest, highest = self.lowest[products, None], self.highest[products, None]
+        allowed = (lowest <= numbers) & (numbers <= highest)
         prices = np.where(allowed, self.grid.price(numbers), self.shelf.current[products, None])
         for i, row in zip(products.tolist(), prices.tolist(), strict=True):
             if not self.given[i]:
                 self.rungs[i].update(row)
+        return prices

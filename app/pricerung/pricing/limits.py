@@ -36,6 +36,16 @@ class Gap(NamedTuple):
     min_amount: float = -inf
     max_amount: float = inf
 
+    def allows(self, other: Floats) -> tuple[Floats, Floats]:
+        """The lowest and the highest price of `product`, at each of these prices of `other`."""
+        low = np.maximum(self.min_ratio * other, other + self.min_amount)
+        return low, np.minimum(self.max_ratio * other, other + self.max_amount)
+
+    def reversed(self) -> "Gap":
+        """The same gap, seen from the other product."""
+        ratios = 1 / self.max_ratio, 1 / self.min_ratio if self.min_ratio else inf
+        return Gap(self.other, self.product, *ratios, -self.max_amount, -self.min_amount)
+
 
 @dataclass(frozen=True)
 class Total:
@@ -118,9 +128,8 @@ class Limits:
 
     def gap_range(self, others: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest price that each gap allows at each price of its other product."""
-        gaps, other = self.gaps, others[self.gaps.other].T
-        low = np.maximum(gaps.min_ratio * other, other + gaps.min_amount)
-        high = np.minimum(gaps.max_ratio * other, other + gaps.max_amount)
+        stacked = Gap(*(self.gaps[field] for field in Gap._fields))  # type: ignore[arg-type]
+        low, high = stacked.allows(others[self.gaps.other].T)
         return low.T, high.T
 
     def breaches(self, shelf: Shelf, prices: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,6 @@
 """One zone, ready to solve: its rules as limits, its ladders, and its demand on every rung."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,9 +53,9 @@ class Market:
     def __init__(
         self,
         shelf: Shelf,
-        rules: list[BaseRule],
+        rules: Sequence[BaseRule],
         ladder: LadderOptions,
-        set_prices: dict[int, float] | None = None,
+        extra_rungs: Floats | None = None,
     ) -> None:
         self.shelf, self.ladder = shelf, ladder
         guarded = guards(shelf, ladder)
@@ -68,7 +69,7 @@ class Market:
             if not ladders.given[i]:
                 ladders.add_exact(i, price)
         ladders.add_edges(self.limits)
-        for i, price in (set_prices or {}).items():
+        for i, price in enumerate([] if extra_rungs is None else extra_rungs.tolist()):
             ladders.add_exact(i, price)
         self.prices, self.sizes = ladders.table()
 
@@ -76,14 +77,19 @@ class Market:
         crosses = np.flatnonzero(response.units_of != response.price_of)
         self.links = crosses[np.argsort(response.units_of[crosses], kind="stable")]
         self._check_size(self.limits)
-        self.demand = self.tabulate(response, self.prices)
+        self.own, self.effect = self._tabulate(response, self.prices)
         bare = self.unrestricted(self.limits.only([]), earnings(shelf, 1))
         with np.errstate(over="ignore", invalid="ignore"):
             self.fewest, self.most = bare.units_range()
         self._check_units()
         self._forbid_negative_sales(bare)
 
-    def tabulate(self, response: Response, prices: Floats) -> dict[str, Floats]:
+    def under(self, response: Response, problem: Problem) -> Problem:
+        """One of this market's problems, with another response over the same links."""
+        own, effect = self._tabulate(response, problem.prices)
+        return replace(problem, own=own, effect=effect)
+
+    def _tabulate(self, response: Response, prices: Floats) -> tuple[Floats, Floats]:
         """A problem's `own` and `effect` at these rungs."""
         shapes = price_shapes(prices)
         coefficients = np.zeros((len(prices), 3))
@@ -91,10 +97,7 @@ class Market:
         coefficients[response.units_of[is_own]] = response.coefficients[is_own]
         own = response.level[:, None] + np.einsum("nks,ns->nk", shapes, coefficients)
         linked = shapes[response.price_of[self.links]]
-        return {
-            "own": own,
-            "effect": np.einsum("lks,ls->lk", linked, response.coefficients[self.links]),
-        }
+        return own, np.einsum("lks,ls->lk", linked, response.coefficients[self.links])
 
     def problem(
         self, limits: Limits, objective: Total, wishes: Limits | None = None
@@ -150,7 +153,8 @@ class Market:
             least=np.array([0.0, *(total.threshold(shelf) for total in totals)]),
             tables=np.maximum(tables, FORBIDDEN),
             doubt=np.ones(self.prices.shape),
-            **self.demand,
+            own=self.own,
+            effect=self.effect,
         )
 
     def _may_break(self, total: Total, keep: np.ndarray) -> bool:

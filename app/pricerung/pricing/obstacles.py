@@ -20,6 +20,8 @@ class Obstacles:
 
     rungs: Indices
     rule: Indices  # by product: the rule that forbids the nearest move that would pay
+    wanted: Floats  # by product: the price that that move leads to
+    mends: Indices  # by product: a rule on it alone that its current price breaks
     could_gain: Floats  # by product: what its best move would add
     binding: set[int]
 
@@ -55,9 +57,13 @@ def find_obstacles(market: Market, objective: Total, prices: Floats) -> Obstacle
     pays = gains > 1e-9 * np.abs(problem.terms(rungs)[:n]).mean()
     blame[~pays] = NO_RULE
     distance = np.where(blame == NO_RULE, np.inf, np.abs(market.prices - prices[:, None]))
-    rule = pick(blame, distance.argmin(axis=1)).astype(int)
+    nearest = distance.argmin(axis=1)
+    rule, wanted = pick(blame, nearest).astype(int), pick(market.prices, nearest)
     binding = set(np.unique(blame).tolist()) - {NO_RULE}
-    return Obstacles(rungs, rule, (gains * pays).max(axis=1), binding)
+    mends = np.full(n, NO_RULE)
+    broken = limits.bands[limits.band_excess(shelf, shelf.current[:, None])[:, 0] > 0]
+    mends[broken["product"]] = broken["rule"]
+    return Obstacles(rungs, rule, wanted, mends, (gains * pays).max(axis=1), binding)
 
 
 def find_breaches(market: Market, limits: Limits, prices: Floats) -> dict[int, tuple[float, str]]:

@@ -1,6 +1,6 @@
 """A demand model and a shop's rules in, a price list with its proof out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from time import monotonic
@@ -10,21 +10,22 @@ import numpy as np
 
 from pricerung.demand.model import DemandModel
 from pricerung.demand.response import Floats
-from pricerung.errors import InputError
 from pricerung.pricing.checks import check, zones_of
-from pricerung.pricing.grid import is_whole
 from pricerung.pricing.market import Market, earnings, open_shelf
-from pricerung.pricing.options import OptimizeOptions, Override
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.overrides import rescore
 from pricerung.pricing.price_list import FrontierPoint, PriceList, Step
 from pricerung.pricing.priorities import settle
 from pricerung.pricing.reporting import Proof, Report
-from pricerung.pricing.shelf import Shelf, figure, name_some
-from pricerung.pricing.solver.clock import Clock
+from pricerung.pricing.shelf import name_some
+from pricerung.pricing.solver.clock import NO_TIME, Clock
 from pricerung.pricing.solver.problem import Problem
 from pricerung.pricing.solver.search import Search
 from pricerung.pricing.solver.steps import SdpUse, solve
-from pricerung.pricing.uncertainty import cautious_prices, optimism, profit_and_revenue
+from pricerung.pricing.uncertainty import at_stake, cautious_prices, optimism, profit_and_revenue
 from pricerung.progress import Progress, silent
+
+__all__ = ["optimize", "rescore", "warm_up"]
 
 # Without prices that keep the rules there is nothing to return, so the time limit yields to this.
 SETTLE_SECONDS = 5.0
@@ -60,8 +61,8 @@ def warm_up() -> None:
 
 
 def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) -> PriceList:
-    deadline = monotonic() + options.time_limit
     zones, report, solved = zones_of(model, options), Report(model, options), []
+    deadline = monotonic() + (options.time_limit or 8 + 2 * len(zones))
     for done, (name, zone) in enumerate(zones.items()):
         step = f"Pricing zone {name}" if options.zones else "Pricing"
         tick = _ticker(progress, (done + 0.1) / len(zones), step)
@@ -120,7 +121,9 @@ def _solve_zone(market: Market, options: OptimizeOptions, clock: Clock) -> _Solv
         )
         if (prices != search.prices).any():
             proof.prices_from = "caution"
-            lean *= _moved(shelf, prices) / max(_moved(shelf, search.prices), _moved(shelf, prices))
+            lean *= at_stake(shelf, prices) / max(
+                at_stake(shelf, search.prices), at_stake(shelf, prices)
+            )
 
     frontier = []
     for weight in _weights(options):
@@ -130,16 +133,11 @@ def _solve_zone(market: Market, options: OptimizeOptions, clock: Clock) -> _Solv
     return _Solved(prices, proof, lean, np.reshape(frontier, (-1, 3)), timed_out)
 
 
-def _moved(shelf: Shelf, prices: Floats) -> float:
-    """The money that rides on a list's changes. Optimism is taken to grow in step with it."""
-    return float(np.abs((prices - shelf.current) * shelf.current_units).sum()) + 1e-300
-
-
 def _weights(options: OptimizeOptions) -> list[float]:
     return np.linspace(0, 1, options.frontier).tolist()
 
 
-def _ticker(progress: Progress, share: float, step: str) -> Any:
+def _ticker(progress: Progress, share: float, step: str) -> Callable[[], None]:
     """Reports the same progress at most ten times a second, which lets a caller cancel."""
     last = 0.0
 
@@ -184,7 +182,7 @@ def _joined(proofs: list[Proof]) -> Proof:
 
 
 def _solver_warnings(proof: Proof, timed_out: bool) -> list[str]:
-    notes = dict.fromkeys((step.name, step.note) for step in proof.steps if step.note)
+    notes = dict.fromkeys((s.name, s.note) for s in proof.steps if s.note not in (None, NO_TIME))
     warnings = [
         f"The {name} step gave nothing: {note}. The prices keep the rules and the bound holds, "
         "but it may be looser."
@@ -193,80 +191,3 @@ def _solver_warnings(proof: Proof, timed_out: bool) -> list[str]:
     if timed_out:
         warnings.append("The time limit ended the search. These are the best prices found by then.")
     return warnings
-
-
-def rescore(
-    model: DemandModel,
-    price_list: PriceList,
-    overrides: Sequence[Override | Mapping[str, Any]],
-    *,
-    progress: Progress = silent,
-    **options: Any,
-) -> PriceList:
-    """The list with some prices set by hand: its figures redone, and its rules checked again.
-
-    `options` are those that made the list. Its bound is kept.
-    """
-    chosen = OptimizeOptions.parse(options)
-    check(model, chosen)
-    by_hand = _by_line(price_list, overrides)
-    lines = {(line.zone, line.product): line for line in price_list.prices}
-    zones, report, kept, moved = zones_of(model, chosen), Report(model, chosen), 0.0, 0.0
-    for done, (name, zone) in enumerate(zones.items()):
-        progress(done / len(zones), "Rescoring")
-        shelf = open_shelf(model, name, zone, chosen)
-        if any((name, product) not in lines for product in shelf.index):
-            raise InputError("The price list was not made from this model with these options.")
-        listed = [lines[name, product] for product in shelf.index]
-        before = np.array([line.price for line in listed])
-        given = {i: by_hand[name, p] for p, i in shelf.index.items() if (name, p) in by_hand}
-        prices = before.copy()
-        prices[list(given)] = [override.price for override in given.values()]
-        market = Market(shelf, zone.rules or [], chosen.ladder, dict(enumerate(prices.tolist())))
-        reasons = {i: None for i, line in enumerate(listed) if line.overridden}
-        report.add_zone(market, prices, reasons | {i: o.reason for i, o in given.items()})
-        moved += _moved(shelf, before)
-        kept += _moved(shelf, np.where(prices == before, before, shelf.current))
-
-    for line in report.lines:
-        if line.overridden and (line.zone, line.product) not in by_hand:
-            line.reason = lines[line.zone, line.product].reason
-    ladder = chosen.ladder
-    far = [
-        x.product
-        for x in report.lines
-        if x.overridden and not -ladder.cut - 1e-9 <= x.change <= ladder.rise + 1e-9
-    ]
-    if far:
-        report.warnings.append(
-            f"These overrides move further than the ladder does: {name_some(far)}."
-        )
-    old = price_list.certificate
-    source = "override" if by_hand else old.prices_from
-    proof = Proof(old.upper_bound, old.sdp_bound, source, old.bound_from, old.steps)
-    lean = np.array([f.optimism if f else 0.0 for f in (price_list.profit, price_list.revenue)])
-    return report.price_list(proof, lean * kept / moved, price_list.frontier)
-
-
-def _by_line(
-    price_list: PriceList, overrides: Sequence[Override | Mapping[str, Any]]
-) -> dict[tuple[str, str], Override]:
-    """The override of each zone and product. A later one replaces an earlier."""
-    zones: dict[str, list[str]] = {}
-    for line in price_list.prices:
-        zones.setdefault(line.product, []).append(line.zone)
-    found = {}
-    for given in overrides:
-        override = given if isinstance(given, Override) else Override.parse(given)
-        covered = [z for z in zones.get(override.product, []) if override.zone in (None, z)]
-        if not covered:
-            where = "" if override.zone is None else f" in zone {override.zone!r}"
-            raise InputError(f"The price list has no product {override.product!r}{where}.")
-        if not is_whole(override.price, price_list.currency_unit):
-            raise InputError(
-                f"The price {override.price} of {override.product!r} is not a whole number of the "
-                f"currency's smallest unit, {figure(price_list.currency_unit)}.",
-                "Round it.",
-            )
-        found |= {(zone, override.product): override for zone in covered}
-    return found

@@ -30,7 +30,7 @@ class LadderOptions(Options):
     """The least move worth a new label, as a share of the current price."""
     rungs: int = Field(11, ge=3, le=MAX_RUNGS)
     """How many prices to spread over the range. Rules add the prices at their own edges."""
-    endings: list[Cost] = Field([], max_length=20)
+    endings: list[Cost] = Field(default_factory=list, max_length=20)
     """What a new price must end in: [0.49, 0.99], or [80, 98] for yen."""
     endings_every: Price | None = None
     """The step at which endings repeat. By default 1, or the next power of ten above the largest
@@ -41,7 +41,9 @@ class LadderOptions(Options):
     """Let a price move below cost."""
     outside_seen: bool = False
     """Let a price move outside the range of regular prices in the data."""
-    prices: dict[str, Annotated[list[Price], Field(min_length=1, max_length=MAX_RUNGS)]] = {}
+    prices: dict[str, Annotated[list[Price], Field(min_length=1, max_length=MAX_RUNGS)]] = Field(
+        default_factory=dict
+    )
     """Explicit ladders by product, taken as given: the options above do not apply to them."""
 
     @property
@@ -65,9 +67,9 @@ class Zone(Options):
     """Stores that share one price list."""
 
     stores: Stores
-    costs: dict[str, Cost] = {}
+    costs: dict[str, Cost] = Field(default_factory=dict)
     """Costs in this zone, by product, over the request's own."""
-    current_prices: dict[str, Price] = {}
+    current_prices: dict[str, Price] = Field(default_factory=dict)
     """Current prices in this zone, by product, over the request's own."""
     rules: Rules | None = None
     """This zone's rules, in place of all the request's own."""
@@ -78,14 +80,14 @@ class OptimizeOptions(Options):
     """What to maximise over the horizon."""
     horizon: Horizon = Field(default_factory=lambda: Horizon.parse({}))
     """The periods that the prices are for, and the factors expected in them."""
-    costs: dict[str, Cost] = {}
+    costs: dict[str, Cost] = Field(default_factory=dict)
     """Unit costs by product, in place of the data's."""
-    current_prices: dict[str, Price] = {}
+    current_prices: dict[str, Price] = Field(default_factory=dict)
     """Current prices by product, in place of the data's."""
-    zones: dict[str, Stores | Zone] = Field({}, max_length=MAX_ZONES)
+    zones: dict[str, Stores | Zone] = Field(default_factory=dict, max_length=MAX_ZONES)
     """Each zone's stores, by its name. By default all stores are one zone, named `all`."""
     ladder: LadderOptions = Field(default_factory=lambda: LadderOptions.parse({}))
-    rules: Rules = []
+    rules: Rules = Field(default_factory=list)
     """The shop's rules. Each holds in each zone."""
     caution: float = Field(0.0, ge=0, le=5)
     """Maximise the gain less this many of its standard errors. 1.64 is the low end of its 90%
@@ -95,8 +97,9 @@ class OptimizeOptions(Options):
     solver: Literal["auto", "sdp"] = "auto"
     """`auto` solves the SDP up to 200 products, and on more if the gap is still open. `sdp`
     always does."""
-    time_limit: float = Field(10.0, ge=0.01, le=3600)
-    """Seconds to search for. When they end, the best prices so far come with their bound."""
+    time_limit: float | None = Field(None, ge=0.01, le=3600)
+    """Seconds to search for. When they end, the best prices so far come with their bound. By
+    default 10, and 2 more for each further zone."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the rounding and the draws behind the uplift's interval."""
 

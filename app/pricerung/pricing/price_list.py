@@ -53,7 +53,7 @@ class Forecast(Result):
 class Step(Result):
     """One solving step in one zone."""
 
-    name: Literal["message_passing", "sdp", "highs", "branching"]
+    name: Literal["message_passing", "sdp", "highs", "branching", "parts"]
     zone: str
     seconds: float
     objective: float | None

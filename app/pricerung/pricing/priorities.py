@@ -9,12 +9,12 @@ import numpy as np
 from pricerung.demand.response import Floats
 from pricerung.errors import PricerungError, RulesConflict
 from pricerung.pricing.limits import Limits, Total
-from pricerung.pricing.market import Market
+from pricerung.pricing.market import Market, earnings
 from pricerung.pricing.rules import BaseRule
 from pricerung.pricing.shelf import name_some, percent
 from pricerung.pricing.solver.clock import Clock
 from pricerung.pricing.solver.search import Search
-from pricerung.pricing.solver.steps import solve
+from pricerung.pricing.solver.steps import pass_messages, solve
 
 NOTHING = Total([], 0.0, "")
 MOST_SUBSETS = 200
@@ -53,11 +53,18 @@ def _keeping(market: Market, limits: Limits, clock: Clock) -> Floats | None:
     on_ladders = (market.prices == shelf.current[:, None]).any(axis=1).all()
     if on_ladders and not any(breach.any() for breach in limits.breaches(shelf, shelf.current)):
         return shelf.current
-    if (problem := market.problem(limits, NOTHING)) is None:
+    if (problem := market.problem(limits, earnings(shelf, 0.5))) is None:
         return None
     start = problem.prices_at(problem.lifted(problem.nearest(shelf.current)))
-    search = Search(problem, start, 0.0, clock, enough=0.0)
-    solve(search, sdp="never")
+    search = Search(problem, start, 0.0, clock, enough=-np.inf)
+    if not search.found:
+        pass_messages(search)
+    if not search.closed:
+        # Earnings guide the search well, but a proof comes from bounding the dearest row itself.
+        row = 1 + int(np.argmax((search.multipliers * problem.row_sizes())[1:]))
+        search = Search(problem.maximising(row), search.prices, 0.0, clock, enough=-np.inf)
+        search.floor = float(np.nextafter(problem.least[row], -np.inf))
+        solve(search, sdp="never")
     if not search.found and not search.closed:
         raise Undecided(
             "No prices that keep the hard rules were found in the time, nor a proof that there "
@@ -97,9 +104,12 @@ def _conflict(market: Market, hard: list[int], clock: Clock) -> RulesConflict:
             needed(known + from_second, first) if from_second else needed(known, first)
         ) + from_second
 
-    culprits = needed([], hard)
+    # A few rules on totals can clash where it would take many rules on single prices.
+    on_totals = {rule for rule, _ in market.limits.totals}
+    culprits = needed([], sorted(hard, key=lambda rule: rule not in on_totals))
+    pool = hard if len(hard) <= 20 else sorted(on_totals.intersection(hard).union(culprits))
     for size in range(1, len(culprits)):
-        subsets = combinations(hard, size) if comb(len(hard), size) <= MOST_SUBSETS else []
+        subsets = combinations(pool, size) if comb(len(pool), size) <= MOST_SUBSETS else []
         if smaller := next((s for s in subsets if not clock.out() and clash(list(s))), None):
             culprits = list(smaller)
             break

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pricerung.demand.response import Floats, price_shapes
-from pricerung.pricing.guards import CAUTIOUS
+from pricerung.pricing.guards import CAUTIOUS, Guard
 from pricerung.pricing.limits import TOLERANCE, Total
 from pricerung.pricing.market import Market
 from pricerung.pricing.obstacles import NO_RULE, Obstacles
@@ -51,7 +51,10 @@ class Explainer:
         self.changed = market.shelf.changed(prices[:, None])[:, 0].astype(bool).tolist()
         below = prices < response.lowest_seen * (1 - TOLERANCE)
         self.outside = (below | (prices > response.highest_seen * (1 + TOLERANCE))).tolist()
-        self.digits = 0 if market.shelf.unit >= 1 else 2
+        rules = {r: market.rules[r] for r in obstacles.binding.union(obstacles.mends)}
+        self.rules = {
+            r: str(x) if isinstance(x, Guard) else f"the rule “{x}”" for r, x in rules.items()
+        }
 
     def lines(self, overrides: dict[int, str | None]) -> list[PriceLine]:
         response = self.response
@@ -90,26 +93,37 @@ class Explainer:
             if i in self.response.held:
                 return f"Held. {self.response.held[i].rstrip('.')}.{self._flags(i)}"
             return f"Keep: {self._why_kept(i)}.{self._flags(i)}"
-        if rule != NO_RULE:
-            stop = f"; bound by {self._rule(i)}"
+        rises = self.prices[i] > self.current[i]
+        if rule == NO_RULE:
+            stop = (end := self._ladder_end(i, rises)) and f"; {end}"
+        elif (self.obstacles.wanted[i] > self.prices[i]) == rises:
+            stop = f"; it stops at {self._rule(i)}"
         else:
-            stop = (end := self._ladder_end(i, self.prices[i] > self.current[i])) and f"; {end}"
+            stop = f"; needed for {self._rule(i)}"
+        if (mended := self.obstacles.mends[i]) not in (NO_RULE, rule):
+            stop += f"; the current price breaks {self.rules[mended]}"
         return f"{self._move(i)}{stop}.{self._flags(i)}"
 
     def _move(self, i: int) -> str:
-        change = self.prices[i] / self.current[i] - 1
+        change, own, others = self.prices[i] / self.current[i] - 1, self.own[i], self.others[i]
         words = f"{'Raise' if change > 0 else 'Cut'} {abs(change):.1%}: "
-        words += f"{self.own[i]:+,.{self.digits}f} {self.measure} on its own sales"
-        if round(self.others[i], self.digits):
-            words += f", {self.others[i]:+,.{self.digits}f} on other products"
+        words += f"{self._money(own)} {self.measure} on its own sales"
+        if abs(others) > max(0.02 * abs(own), self.market.shelf.unit / 2):
+            words += f", {self._money(others)} on other products"
         return words
 
+    def _money(self, amount: float) -> str:
+        whole = abs(amount) >= 100 or self.market.shelf.unit >= 1
+        return f"{amount:+,.{0 if whole else 2}f}".replace("-", "−")
+
     def _why_kept(self, i: int) -> str:
-        gain = f"{self.obstacles.could_gain[i]:,.{self.digits}f} {self.measure}"
-        if self.obstacles.rule[i] != NO_RULE:
-            return f"a move could add {gain}, but it is bound by {self._rule(i)}"
         if self.obstacles.could_gain[i] > 0:
-            return f"a move could add {gain} as fitted, but was not taken"
+            move = (
+                f"a move could add {self._money(self.obstacles.could_gain[i])[1:]} {self.measure}"
+            )
+            if self.obstacles.rule[i] == NO_RULE:
+                return f"{move} as fitted, but was not taken"
+            return f"{move}, but for {self._rule(i)}"
         if self.market.sizes[i] == 1:
             return "its ladder has no other price"
         end = self._ladder_end(i, True) or self._ladder_end(i, False)
@@ -117,11 +131,11 @@ class Explainer:
 
     def _rule(self, i: int) -> str:
         """The rule in the way; for a weak model, also the model's own words."""
-        rule = self.market.rules[self.obstacles.rule[i]]
-        if str(rule) == CAUTIOUS:
+        words = self.rules[self.obstacles.rule[i]]
+        if words == CAUTIOUS:
             why = self.response.cautious[i][1].rstrip(".")
-            return f"{rule} ({why[:1].lower()}{why[1:]})"
-        return str(rule)
+            return f"{words} ({why[:1].lower()}{why[1:]})"
+        return words
 
     def _ladder_end(self, i: int, top: bool) -> str:
         """What ends the ladder, if the price is on its top or bottom rung."""
@@ -130,6 +144,8 @@ class Explainer:
             return ""
         if response.products[i] in ladder.prices:
             return f"it is at the {'top' if top else 'bottom'} of the ladder given"
+        if self.outside[i]:
+            return ""
         if top:
             ends = [(-current * (1 + ladder.rise), f"the {percent(ladder.rise)} limit on a rise")]
             ends += [(-response.highest_seen[i], "the highest price seen")] * (

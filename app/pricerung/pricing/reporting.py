@@ -140,7 +140,7 @@ class Report:
         gain = value - current if value - current > noise else abs(value)
         if bound < value:
             self.warnings.append(
-                "These prices are off the ladders or break a rule, so the bound does not cover them."
+                "The bound does not cover these prices: they are off the ladders or break a rule."
             )
         return Certificate(
             objective=value,

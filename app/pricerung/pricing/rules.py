@@ -174,12 +174,10 @@ class Competitor(Distance):
     """The competitor's price, by product."""
 
     def limits(self, shelf: Shelf) -> Iterator[Limit]:
-        min_ratio, max_ratio, least, most = self.bounds()
         for i in shelf.find(self.prices):
-            rival = self.prices[shelf.response.products[i]]
-            yield Band(
-                i, max(min_ratio * rival, rival + least), min(max_ratio * rival, rival + most)
-            )
+            rival = np.array(self.prices[shelf.response.products[i]])
+            low, high = Gap(i, i, *self.bounds()).allows(rival)
+            yield Band(i, float(low), float(high))
 
     def words(self) -> str:
         return f"{name_some(self.prices)} priced {self.distance()} the competitor"

@@ -17,6 +17,11 @@ from pricerung.pricing.solver.search import Search
 DRAWS = 200
 
 
+def at_stake(shelf: Shelf, prices: Floats) -> float:
+    """The money that rides on a list's changes. Optimism is taken to grow in step with it."""
+    return float(np.abs((prices - shelf.current) * shelf.current_units).sum()) + 1e-300
+
+
 def draws(shelf: Shelf, seed: int) -> Iterator[Response]:
     """The same errors in every zone, as all zones share one model."""
     if draw := shelf.response.draw:
@@ -34,7 +39,7 @@ def profit_and_revenue(shelf: Shelf, prices: Floats) -> Callable[[Response], Flo
 
 
 def drawn_gains(shelf: Shelf, prices: Floats, seed: int) -> Floats:
-    """[draw, (profit, revenue)]: the gain over current prices. No rows for a model with no errors."""
+    """[draw, (profit, revenue)]: the gain over current prices. Empty with no stated errors."""
     new, old = profit_and_revenue(shelf, prices), profit_and_revenue(shelf, shelf.current)
     return np.array([new(drawn) - old(drawn) for drawn in draws(shelf, seed)]).reshape(-1, 2)
 
@@ -52,7 +57,7 @@ def optimism(market: Market, search: Search, seed: int) -> Floats:
     count = int(np.clip(600 // len(start), 3, 30))
     excesses = []
     for drawn in islice(draws(shelf, seed), count):
-        problem = replace(root, **market.tabulate(drawn, root.prices))
+        problem = market.under(drawn, root)
         rungs = Polisher(problem, search.multipliers).polish(
             start, search.clock.unlimited().out, rounds=4
         )
@@ -60,7 +65,7 @@ def optimism(market: Market, search: Search, seed: int) -> Floats:
         excesses.append(
             other(drawn) - chosen(drawn) - other(shelf.response) + chosen(shelf.response)
         )
-    return np.mean(excesses, axis=0) if excesses else np.zeros(2)
+    return shelf.response.optimism_share * np.mean(excesses, axis=0) if excesses else np.zeros(2)
 
 
 def cautious_prices(
@@ -81,7 +86,7 @@ def cautious_prices(
     fitted = move_effects(root, today)[:n]
     variance = np.zeros_like(fitted)
     for drawn in islice(draws(shelf, seed), DRAWS // 5):
-        problem = replace(root, **market.tabulate(drawn, root.prices))
+        problem = market.under(drawn, root)
         variance += (move_effects(problem, today)[:n] - fitted) ** 2 / (DRAWS // 5)
 
     def judge(prices: Floats) -> tuple[float, float]:

@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 # How long past its limit an outside solver may take to hand back what it has.
 GRACE_SECONDS = 0.25
+NO_TIME = "the time ran out"
 
 
 class SolverFailure(Exception):
@@ -44,7 +45,7 @@ class Clock:
         while not wait([future], timeout=0.05).done:
             self.tick()
             if monotonic() > self.deadline + GRACE_SECONDS:
-                raise SolverFailure("it overran its time")
+                raise SolverFailure(NO_TIME)
         if error := future.exception():
             raise SolverFailure(str(error) or type(error).__name__) from error
         return future.result()

@@ -12,7 +12,8 @@ import numpy as np
 from numba import njit
 
 from pricerung.demand.response import Floats, Indices
-from pricerung.pricing.solver.expansion import expand_lagrangian, move_effects
+from pricerung.pricing.solver.expansion import expand_lagrangian
+from pricerung.pricing.solver.multipliers import balanced
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 
@@ -52,7 +53,7 @@ def edges_of(problem: Problem) -> Edges:
 
 
 class Relaxation:
-    """The messages of one problem. `edges` and `bonus` may add a function that is never negative."""
+    """One problem's messages. `edges` and `bonus` may add a function that is never negative."""
 
     def __init__(
         self,
@@ -62,12 +63,11 @@ class Relaxation:
         edges: Edges | None = None,
         bonus: Floats | float = 0.0,
     ) -> None:
-        self.problem, self.centre, self.multipliers = problem, centre, multipliers.copy()
+        self.problem, self.centre, self.multipliers = problem, centre, multipliers
         self.edges = edges or edges_of(problem)
         self.messages = np.zeros((len(self.edges.ends), 2, problem.prices.shape[1]))
         self.lagrangian = expand_lagrangian(problem, centre, multipliers)
         self.beliefs = np.where(problem.valid, self.lagrangian.unary + bonus, FORBIDDEN)
-        self.effects: Floats | None = None
         self.best = Dual(np.inf, np.zeros(problem.prices.shape), multipliers)
         self.sweeps = 0
 
@@ -80,7 +80,7 @@ class Relaxation:
         top = self.beliefs.max(axis=1)
         bound = float(top.sum() - self.multipliers @ self.problem.least)
         if bound < self.best.bound:
-            self.best = Dual(bound, top[:, None] - self.beliefs, self.multipliers.copy())
+            self.best = Dual(bound, top[:, None] - self.beliefs, self.multipliers)
         return bound
 
     def spread(self) -> float:
@@ -99,17 +99,10 @@ class Relaxation:
                 break
 
     def balance(self, temperature: float) -> None:
-        """Move the multipliers to where the rows just hold, with each rung weighed by its belief.
-
-        The temperature smooths the dual, which would otherwise stall where two rungs tie.
-        """
-        problem, layout = self.problem, self.problem.layout
-        rungs = self.beliefs.argmax(axis=1)
-        effects, slack = move_effects(problem, rungs), problem.slack(rungs)
-        rows = layout.entry_start, layout.entry_product, effects, slack
-        _balance(*rows, problem.sizes, self.beliefs.copy(), self.multipliers, temperature)
+        """Move the multipliers toward their best for the present beliefs."""
+        self.multipliers = balanced(self.problem, self.beliefs, self.multipliers, temperature)
         self.beliefs -= self.lagrangian.unary
-        self.lagrangian = expand_lagrangian(problem, self.centre, self.multipliers)
+        self.lagrangian = expand_lagrangian(self.problem, self.centre, self.multipliers)
         self.beliefs += self.lagrangian.unary
 
 
@@ -158,73 +151,3 @@ def _sweep(
         for h in range(columns):
             messages[e, 1, h] = second[h] - beliefs[j, h]
             beliefs[j, h] = second[h]
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _balance(
-    entry_start: Indices,
-    product: Indices,
-    effects: Floats,
-    slack: Floats,
-    sizes: Indices,
-    beliefs: Floats,
-    multipliers: Floats,
-    temperature: float,
-) -> None:
-    """For each row in turn, a bracketed Newton search for the multiplier that leaves no slack."""
-    for turn in range(3 * (len(slack) - 1)):
-        r = 1 + turn % (len(slack) - 1)
-        begin, end = entry_start[r], entry_start[r + 1]
-        largest = 0.0
-        for e in range(begin, end):
-            for k in range(sizes[product[e]]):
-                largest = max(largest, abs(effects[e, k]))
-        if largest == 0:
-            continue
-        shift, low, high, stride = 0.0, -np.inf, np.inf, 4 * temperature / largest
-        for _ in range(8):
-            mean, variance = _moments(
-                product, effects, begin, end, sizes, beliefs, shift, temperature
-            )
-            spare = slack[r] + mean
-            low, high = (low, shift) if spare > 0 else (shift, high)
-            step = min(max(-spare * temperature / (variance + 1e-300), -stride), stride)
-            target = shift + step if low <= shift + step <= high else 0.5 * (low + high)
-            step = max(target, -multipliers[r]) - shift
-            shift, stride = shift + step, 2 * stride
-            if abs(step) * largest < 0.1 * temperature:
-                break
-        multipliers[r] = max(multipliers[r] + shift, 0.0)
-        for e in range(begin, end):
-            for k in range(sizes[product[e]]):
-                beliefs[product[e], k] += shift * effects[e, k]
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _moments(
-    product: Indices,
-    effects: Floats,
-    begin: int,
-    end: int,
-    sizes: Indices,
-    beliefs: Floats,
-    shift: float,
-    temperature: float,
-) -> tuple[float, float]:
-    """Mean and variance of a row's change, if each product takes a rung by soft maximum."""
-    mean = variance = 0.0
-    for e in range(begin, end):
-        i, top = product[e], FORBIDDEN
-        for k in range(sizes[i]):
-            top = max(top, beliefs[i, k] + shift * effects[e, k])
-        mass = first = second = 0.0
-        for k in range(sizes[i]):
-            below = top - (beliefs[i, k] + shift * effects[e, k])
-            if below < 12 * temperature:
-                chance = np.exp(-below / temperature)
-                mass += chance
-                first += chance * effects[e, k]
-                second += chance * effects[e, k] ** 2
-        mean += first / mass
-        variance += max(second / mass - (first / mass) ** 2, 0.0)
-    return mean, variance

@@ -14,6 +14,17 @@ from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 Status = highspy.HighsModelStatus
 
+# On the little that message passing leaves, restarts and sub-MIPs would take most of the time.
+SETTINGS = {
+    "threads": 1,
+    "mip_feasibility_tolerance": 1e-8,
+    "mip_allow_restart": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
+
 
 class Outcome(NamedTuple):
     rungs: Indices | None
@@ -28,72 +39,87 @@ def pair_counts(problem: Problem) -> Indices:
     return first * second * needed
 
 
+class Program(NamedTuple):
+    """Minimise cost·z with lower ≤ matrix·z ≤ upper and 0 ≤ z ≤ allowed; the first `rungs` whole.
+
+    The problem's objective is at_centre − cost·z ÷ scale.
+    """
+
+    cost: Floats
+    matrix: sparse.csr_array
+    lower: Floats
+    upper: Floats
+    allowed: Floats
+    rungs: int
+    at_centre: float
+    scale: float
+
+
+def formulate(problem: Problem, centre: Indices) -> Program:
+    rows, slack, balance, allowed = _rows_and_balances(problem, centre)
+    # A solver's tolerances are absolute, so each row is brought to the same size.
+    largest = abs(rows).max(axis=1).toarray()
+    scale = 100 / np.where(largest > 0, largest, 1.0)
+    rows = sparse.csr_array(rows * scale[:, None])
+    sums = (np.arange(balance.shape[0]) < len(problem.sizes)).astype(float)
+    return Program(
+        cost=-rows[[0]].toarray()[0],
+        matrix=sparse.vstack([rows[1:], balance], format="csr"),
+        lower=np.concatenate([-(slack * scale)[1:], sums]),
+        upper=np.concatenate([np.full(len(slack) - 1, np.inf), sums]),
+        allowed=allowed,
+        rungs=int(problem.sizes.sum()),
+        at_centre=slack[0],
+        scale=scale[0],
+    )
+
+
+def load(program: Program, **options: float) -> highspy.Highs:
+    lp, kinds = highspy.HighsLp(), highspy.HighsVarType
+    lp.num_row_, lp.num_col_ = program.matrix.shape
+    lp.col_cost_ = program.cost
+    lp.col_lower_, lp.col_upper_ = np.zeros(lp.num_col_), program.allowed
+    lp.row_lower_, lp.row_upper_ = program.lower, program.upper
+    lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
+    lp.a_matrix_.start_, lp.a_matrix_.index_ = program.matrix.indptr, program.matrix.indices
+    lp.a_matrix_.value_ = program.matrix.data
+    pairs = lp.num_col_ - program.rungs
+    lp.integrality_ = [kinds.kInteger] * program.rungs + [kinds.kContinuous] * pairs
+    highs = highspy.Highs()
+    for name, value in {"output_flag": False, "mip_rel_gap": 0.0, **options}.items():
+        highs.setOptionValue(name, value)
+    highs.passModel(lp)
+    return highs
+
+
 def solve_milp(
     problem: Problem, centre: Indices, cutoff: float, allowance: float, clock: Clock, nodes: int
 ) -> Outcome:
     """Maximise the expansion at `centre` to within `allowance`, among rungs worth over `cutoff`."""
-    rows, slack, balance, allowed = _formulate(problem, centre)
-    # HiGHS's tolerances are absolute, so each row is brought to the same size.
-    largest = abs(rows).max(axis=1).toarray()
-    scale = 100 / np.where(largest > 0, largest, 1.0)
-    rows = sparse.csr_array(rows * scale[:, None])
-    n, rungs = len(problem.sizes), int(problem.sizes.sum())
-    sums = (np.arange(balance.shape[0]) < n).astype(float)
-    matrix = sparse.vstack([rows[1:], balance], format="csr")
-
-    lp = highspy.HighsLp()
-    lp.num_row_, lp.num_col_ = matrix.shape
-    lp.col_cost_ = -rows[[0]].toarray()[0]
-    lp.col_lower_, lp.col_upper_ = np.zeros(len(allowed)), allowed
-    lp.row_lower_ = np.concatenate([-(slack * scale)[1:], sums])
-    lp.row_upper_ = np.concatenate([np.full(len(slack) - 1, np.inf), sums])
-    lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
-    lp.a_matrix_.start_, lp.a_matrix_.index_ = matrix.indptr, matrix.indices
-    lp.a_matrix_.value_ = matrix.data
-    kinds = highspy.HighsVarType
-    lp.integrality_ = [kinds.kInteger] * rungs + [kinds.kContinuous] * (len(allowed) - rungs)
-
-    highs = _configured(
+    program = formulate(problem, centre)
+    highs = load(
+        program,
         time_limit=clock.left(),
-        mip_abs_gap=allowance * scale[0],
-        objective_bound=(slack[0] - cutoff) * scale[0],
+        mip_abs_gap=allowance * program.scale,
+        objective_bound=(program.at_centre - cutoff) * program.scale,
         mip_max_nodes=nodes,
+        **SETTINGS,
     )
-    highs.passModel(lp)
     clock.run(highs.run)
     status, info = highs.getModelStatus(), highs.getInfo()
     if status in (Status.kInfeasible, Status.kObjectiveBound):
         return Outcome(None, cutoff)
     if status not in (Status.kOptimal, Status.kTimeLimit, Status.kSolutionLimit):
         raise SolverFailure(highs.modelStatusToString(status))
-    bound = max(slack[0] - info.mip_dual_bound / scale[0], cutoff)
+    bound = max(program.at_centre - info.mip_dual_bound / program.scale, cutoff)
     if not highs.getSolution().value_valid:
         return Outcome(None, bound)
     weights = np.zeros(problem.valid.shape)
-    weights[problem.valid] = highs.getSolution().col_value[:rungs]
+    weights[problem.valid] = highs.getSolution().col_value[: program.rungs]
     return Outcome(weights.argmax(axis=1), bound)
 
 
-def _configured(**options: float) -> highspy.Highs:
-    highs = highspy.Highs()
-    # On what message passing leaves, restarts and sub-MIP heuristics take most of the time.
-    fixed = {
-        "output_flag": False,
-        "threads": 1,
-        "mip_rel_gap": 0.0,
-        "mip_feasibility_tolerance": 1e-8,
-        "mip_allow_restart": False,
-        "mip_heuristic_run_feasibility_jump": False,
-        "mip_heuristic_run_rins": False,
-        "mip_heuristic_run_rens": False,
-        "mip_heuristic_run_root_reduced_cost": False,
-    }
-    for name, value in (fixed | options).items():
-        highs.setOptionValue(name, value)
-    return highs
-
-
-def _formulate(
+def _rows_and_balances(
     problem: Problem, centre: Indices
 ) -> tuple[sparse.csr_array, Floats, sparse.csr_array, Floats]:
     """The rows as changes from the centre, their slack there, the balances, and upper bounds.

@@ -7,11 +7,11 @@ import numpy as np
 from numba import njit
 
 from pricerung.demand.response import Floats, Indices
-from pricerung.pricing.solver.expansion import move_effects
 from pricerung.pricing.solver.layout import Flags, starts
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 SWAP_CANDIDATES = 48
+MOST_STRESS = 300
 NO_MOVE = -1
 
 
@@ -53,11 +53,9 @@ class Polisher:
         self.terms = np.argsort(layout.term_product, kind="stable")
         mover, partner = np.concatenate([problem.pairs, problem.pairs[:, ::-1]]).T
         pairs = np.argsort(mover, kind="stable")
-        reach = (
-            np.abs(move_effects(problem, problem.sizes // 2)) * problem.valid[layout.entry_product]
-        )
-        size = np.bincount(layout.entry_row, reach.max(axis=1))
+        size = problem.row_sizes()
         self.least_gain = 1e-12 * size[0]
+        self.row_scale = 1 / np.where(size > 0, size, 1.0)
         self.tables = _Tables(
             layout.log_link,
             problem.sizes,
@@ -72,7 +70,7 @@ class Polisher:
             starts(mover, n),
             partner[pairs],
             np.concatenate([problem.tables, problem.tables.transpose(0, 2, 1)])[pairs],
-            1 / np.where(size > 0, size, 1.0),
+            self.row_scale.copy(),
             multipliers,
         )
 
@@ -80,22 +78,29 @@ class Polisher:
         """Better rungs near these. They keep the pair tables, and the rows if a way was found."""
         problem = self.problem
         rungs = problem.lifted(rungs).copy()
+        self.tables.row_scale[:] = self.row_scale
         moves = np.flatnonzero(problem.valid & (problem.sizes > 1)[:, None])
         singles = np.stack([moves, np.full(len(moves), NO_MOVE)], axis=1)
         for _ in range(rounds):
-            gain, breach, merit = self._try(rungs, singles, keep=False).T
+            gain, breach, merit = self.try_moves(rungs, singles, keep=False).T
             if (mends := np.flatnonzero(breach < -1e-13)).size:
                 chosen = mends[np.argsort(merit[mends] / breach[mends])]
             else:
                 pays = np.flatnonzero((gain > self.least_gain) & (breach <= 0))
                 chosen = pays[np.argsort(-merit[pays])]
             before = rungs.copy()
-            self._try(rungs, singles[chosen], keep=True)
+            self.try_moves(rungs, singles[chosen], keep=True)
             if (rungs == before).all():
-                self._try(rungs, self._swaps(moves, merit, rungs), keep=True)
-            if (rungs == before).all() or stop():
+                self.try_moves(rungs, self._swaps(moves, merit, rungs), keep=True)
+            if stop() or ((rungs == before).all() and not self._stress_broken_rows(rungs)):
                 break
         return rungs
+
+    def _stress_broken_rows(self, rungs: Indices) -> bool:
+        """Lets the rows that are still broken be mended at the cost of others."""
+        broken = np.flatnonzero(self.problem.slack(rungs)[1:] < 0) + 1
+        self.tables.row_scale[broken] *= 4
+        return bool(len(broken) and (self.tables.row_scale < MOST_STRESS * self.row_scale).all())
 
     def _swaps(self, moves: Indices, merit: Floats, rungs: Indices) -> Indices:
         """Pairs of the moves that cost the Lagrangian least."""
@@ -104,7 +109,8 @@ class Polisher:
         best = moves[real[np.argsort(-merit[real])[:SWAP_CANDIDATES]]]
         return best[np.stack(np.tril_indices(len(best), -1), axis=1)]
 
-    def _try(self, rungs: Indices, trials: Indices, keep: bool) -> Floats:
+    def try_moves(self, rungs: Indices, trials: Indices, keep: bool) -> Floats:
+        """[trial, (gain, breach, Lagrangian gain)]. With `keep`, those that help change `rungs`."""
         problem = self.problem
         terms = problem.terms(rungs)
         slack = np.bincount(problem.layout.term_row, terms) - problem.least
@@ -152,7 +158,7 @@ def _try_moves(t: _Tables, state: _State, trials: Indices, keep: bool, least_gai
 
 
 # It allocates nothing, and counting references to its twenty arrays would take most of its time.
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
 def _shift(t: _Tables, state: _State, i: int, k: int) -> None:
     """Move product i to rung k, and keep the state true."""
     rungs, cross, terms, slack, change = state

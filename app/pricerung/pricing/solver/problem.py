@@ -98,6 +98,20 @@ class Problem:
         low = ends.min(axis=(0, 2)).sum() + tables.min(axis=(1, 2)).sum()
         return float(low), float(ends.max(axis=(0, 2)).sum() + tables.max(axis=(1, 2)).sum())
 
+    def row_sizes(self) -> Floats:
+        """About how far each row can move: the sum of the ranges of its terms."""
+        ends = np.stack(self.units_range())[:, self.layout.term_product] * self.weight + self.direct
+        return np.bincount(self.layout.term_row, np.ptp(ends, axis=(0, 2))).astype(float)
+
+    def maximising(self, row: int) -> "Problem":
+        """The same rules, with one of the rows as the objective."""
+        n, terms = len(self.sizes), self.layout.term_row == row
+        weight, direct = self.weight.copy(), self.direct.copy()
+        for table in (weight, direct):
+            table[:n] = 0
+            table[self.layout.term_product[terms]] = table[terms]
+        return replace(self, weight=weight, direct=direct)
+
     def restricted(self, keep: Flags) -> "Problem | None":
         """The problem on those kept rungs that pair tables can match. None if a ladder empties."""
         keep = self._with_partners(keep & self.valid)

@@ -33,6 +33,8 @@ from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 ACCURACY = 1e-3
 ITERATIONS = 300
+# SCS's own limit leaves out its set-up, and the bound and the rounding come after it.
+TIME_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,11 @@ class MomentSdp:
             raise SolverFailure(f"SCS ended as {program.status}")
 
         weights = np.zeros(problem.valid.shape)
-        weights[problem.valid] = z.value[: self.rungs]
+        weights[problem.valid] = x.value
         multipliers = np.concatenate([[1.0], *(total.dual_value for total in totals)])
         return Moments(
             weights,
-            [np.reshape(matrix.value, matrix.shape) for matrix in matrices],
+            [np.asarray(matrix.value) for matrix in matrices],
             [np.reshape(cone.dual_value, cone.shape) / scale[0] for cone in cones],
             multipliers * scale / scale[0],
         )
@@ -110,10 +112,10 @@ class MomentSdp:
         old, new = edge[: len(layout.ends)], edge[len(layout.ends) :]
         links, table_of = np.full((len(ends), 2), -1), np.full(len(ends), -1)
         links[old] = layout.edge_links
-        tabled, table = np.unique(np.concatenate([old[layout.pair_edge], new]), return_inverse=True)
+        tabled, place = np.unique(np.concatenate([old[layout.pair_edge], new]), return_inverse=True)
         table_of[tabled] = np.arange(len(tabled))
         summed = np.zeros((len(tabled), *problem.tables.shape[1:]))
-        np.add.at(summed, table, np.concatenate(tables))
+        np.add.at(summed, place, np.concatenate(tables))
 
         multipliers = np.maximum(np.nan_to_num(moments.multipliers, posinf=0.0), 0.0)
         multipliers[0] = 1.0
@@ -203,7 +205,7 @@ def _run_scs(program: cp.Problem, deadline: float) -> None:
         "eps_abs": ACCURACY,
         "eps_rel": ACCURACY,
         "max_iters": ITERATIONS,
-        "time_limit_secs": max(deadline - monotonic(), 1e-3),
+        "time_limit_secs": max(TIME_SHARE * (deadline - monotonic()), 1e-3),
     }
     solution = chain.solve_via_data(program, data, solver_opts=options)
     with warnings.catch_warnings():
@@ -220,7 +222,9 @@ def _cumulative_order(problem: Problem) -> sparse.csr_array:
         pair, k = np.nonzero(np.diff(match, axis=1, prepend=0) > 0)
         rows = np.arange(len(pair))
         follows = by_rung(problem, rows, partner[pair], 1.0 * (rung >= match[pair, k][:, None]))
-        blocks.append(follows - by_rung(problem, rows, mover[pair], 1.0 * (rung >= k[:, None])))
+        blocks.append(
+            follows - by_rung(problem, rows, mover[pair], (rung >= k[:, None]).astype(float))
+        )
     # A row of zeros keeps the matrix from being empty where no rule cuts anything off.
     return sparse.vstack([*blocks, sparse.csr_array((1, problem.sizes.sum()))], format="csr")
 

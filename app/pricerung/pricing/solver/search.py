@@ -13,7 +13,7 @@ from pricerung.pricing.solver.clock import Clock, SolverFailure
 from pricerung.pricing.solver.polish import Polisher
 from pricerung.pricing.solver.problem import Problem
 
-StepName = Literal["message_passing", "sdp", "highs", "branching"]
+StepName = Literal["message_passing", "sdp", "highs", "branching", "parts"]
 
 # Up to this many products the search runs to the optimum, and past it to this share of the gain.
 EXACT_PRODUCTS = 50
@@ -33,6 +33,7 @@ class StepRecord:
 class Search:
     """Any rungs worth more than both `value` and `dropped` lie in `problem`.
 
+    `prices` has the best so far or, until some keep the rules, the latest try.
     Gaps are shares of the gain over `baseline`. The search ends early on a value of `enough`.
     """
 
@@ -43,9 +44,10 @@ class Search:
         self.baseline, self.clock, self.enough = baseline, clock, enough
         lowest, self.bound = root.value_range()
         self.scale = max(abs(lowest), abs(self.bound)) or 1.0
-        self.floor = lowest - 1e-3 * self.scale  # no rungs are worth this little
+        self.floor = lowest - 1e-7 * self.scale  # no rungs are worth this little
         self.prices, self.value = start, -np.inf
         self.dropped = -np.inf
+        self.tolerance: float | None = None  # an allowance set from outside
         self.multipliers = (np.arange(len(root.least)) == 0).astype(float)
         self.steps: list[StepRecord] = []
         self.prices_from: StepName = "message_passing"
@@ -72,6 +74,8 @@ class Search:
     def allowance(self) -> float:
         """How much better than the best so far some prices must be, to be worth looking for."""
         noise = ROUNDING * (abs(self.value) if self.found else 0.0) + 1e-13 * self.scale
+        if self.tolerance is not None:
+            return max(noise, self.tolerance)
         return noise if len(self.root.sizes) <= EXACT_PRODUCTS else max(noise, GAP * self.gain)
 
     @property
@@ -79,8 +83,12 @@ class Search:
         return max(self.value + self.allowance, self.floor)
 
     @property
+    def satisfied(self) -> bool:
+        return self.found and self.value >= self.enough
+
+    @property
     def closed(self) -> bool:
-        return self.bound <= max(self.cutoff, self.dropped) or self.value >= self.enough
+        return self.satisfied or self.bound <= max(self.cutoff, self.dropped)
 
     def over(self) -> bool:
         return self.closed or self.clock.out()
@@ -99,7 +107,7 @@ class Search:
     def offer(self, problem: Problem, rungs: Indices) -> None:
         value = problem.value(rungs)
         self.record.value = max(self.record.value, value)
-        if value > self.value + 1e-14 * self.scale:
+        if value > self.value + 1e-14 * self.scale or not self.found:
             self.prices, self.value = problem.prices_at(rungs), value
             self.prices_from = self.record.name
 
@@ -107,7 +115,7 @@ class Search:
         polisher = Polisher(problem, multipliers)
         for rungs in starts:
             self.offer(problem, polisher.polish(rungs, self.clock.out))
-            if self.clock.out():
+            if self.satisfied or self.clock.out():
                 break
 
     def prove(self, bound: float) -> None:

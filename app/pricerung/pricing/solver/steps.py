@@ -5,11 +5,13 @@ from typing import Literal
 import numpy as np
 
 from pricerung.pricing.solver.branching import branch
+from pricerung.pricing.solver.clock import NO_TIME, SolverFailure
 from pricerung.pricing.solver.messages import Dual, Relaxation, focused
 from pricerung.pricing.solver.milp import pair_counts, solve_milp
+from pricerung.pricing.solver.parts import Part, split
 from pricerung.pricing.solver.problem import Problem, take
 from pricerung.pricing.solver.sdp import MomentSdp
-from pricerung.pricing.solver.search import Search
+from pricerung.pricing.solver.search import EXACT_PRODUCTS, Search
 
 SdpUse = Literal["auto", "always", "never"]
 
@@ -22,16 +24,19 @@ BRANCH_PRODUCTS = 16
 MILP_PAIRS = 40_000
 CORE_RUNGS = (25, 80)
 FEW_NODES = 300
+SHORT_SECONDS = 1.0
 
 
 def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
-    if search.value >= search.enough:
+    if search.satisfied:
         return
     with search.step("message_passing"):
         pass_messages(search)
     if sdp == "always" or (sdp == "auto" and len(search.root.sizes) <= SDP_ALWAYS_PRODUCTS):
-        _tighten_by_sdp(search, search.root, seed)
-        _finish(search)
+        # The SDP's bound spares the finish a hopeless search, unless it would take all the time.
+        steps = [lambda: _tighten_by_sdp(search, search.root, seed), lambda: _finish(search)]
+        for step in steps if search.clock.left() > SHORT_SECONDS else reversed(steps):
+            step()
         return
     _finish(search)
     wide = search.problem.quadratic or search.bound - search.value > LOG_LINK_GAP * search.gain
@@ -54,6 +59,11 @@ def _finish(search: Search) -> None:
     def undecided() -> int:
         return int(np.count_nonzero(search.problem.sizes > 1))
 
+    large = search.found and undecided() > EXACT_PRODUCTS
+    if large and not search.over() and (parts := split(search.root)):
+        with search.step("parts"):
+            _solve_apart(search, parts)
+        return
     if not search.over() and (search.problem.quadratic or undecided() > BRANCH_PRODUCTS):
         with search.step("highs"):
             close_with_highs(search)
@@ -63,6 +73,25 @@ def _finish(search: Search) -> None:
             branch(search, np.inf if undecided() <= BRANCH_PRODUCTS else FEW_NODES)
 
 
+def _solve_apart(search: Search, parts: list[Part]) -> None:
+    """Every part gets its bound before any gets a share of the time to finish."""
+    searches = []
+    for products, rows, problem in parts:
+        apart = Search(problem, search.prices[products], 0.0, search.clock)
+        apart.multipliers, apart.tolerance = search.multipliers[rows], search.allowance / len(parts)
+        pass_messages(apart)
+        searches.append(apart)
+    still_open = [apart for apart in searches if not apart.closed]
+    for done, apart in enumerate(still_open):
+        apart.clock = search.clock.share(min(2 / (len(still_open) - done), 1))
+        _finish(apart)
+    prices = search.prices.copy()
+    for part, apart in zip(parts, searches, strict=True):
+        prices[part.products] = apart.prices
+    search.offer(search.root, search.root.nearest(prices))
+    search.prove(sum(max(apart.bound, apart.value) for apart in searches))
+
+
 def pass_messages(search: Search) -> None:
     """Bound, round, polish and prune, for as long as that drops rungs or narrows the gap."""
     for turn in range(12):
@@ -70,12 +99,14 @@ def pass_messages(search: Search) -> None:
         dual = _anneal(search, 0.3 if turn == 0 else 0.03)
         search.multipliers = dual.multipliers
         search.prove(dual.bound)
-        search.polish(problem, dual.multipliers, [dual.rungs, problem.nearest(search.prices)])
+        search.polish(problem, dual.multipliers, [dual.rungs])
+        if not search.closed:
+            search.polish(problem, dual.multipliers, [problem.nearest(search.prices)])
         if search.over():
             return
         search.problem = focused(problem, dual)
         search.prune(dual.bound - dual.losses)
-        narrower = search.bound - search.value < 0.9 * gap
+        narrower = search.bound - search.value < 0.9 * gap or (turn < 2 and not search.found)
         if search.over() or not (narrower or search.choices < 0.9 * choices):
             return
 
@@ -97,8 +128,10 @@ def _anneal(search: Search, heat: float) -> Dual:
 
 def relax_sdp(search: Search, problem: Problem, seed: int) -> None:
     """Solve the SDP of the root or of the rungs in play; take its bound and its roundings."""
+    if search.clock.out():
+        raise SolverFailure(NO_TIME)
     sdp = MomentSdp(problem, problem.nearest(search.prices), search.multipliers)
-    moments = sdp.solve(search.clock.share(0.7))
+    moments = sdp.solve(search.clock)
     dual = sdp.certify(moments, 3e-6 * search.gain)
     count = 1 if search.closed else int(np.clip(400 // len(problem.sizes), 2, 10))
     roundings = sdp.roundings(moments, count, np.random.default_rng(seed))
@@ -131,8 +164,8 @@ def close_with_highs(search: Search) -> None:
 
 
 def _run_highs(search: Search, problem: Problem, nodes: int) -> float:
-    centre, best = problem.nearest(search.prices), max(search.value, search.floor)
-    rungs, bound = solve_milp(problem, centre, best, search.allowance, search.clock, nodes)
+    centre = problem.nearest(search.prices)
+    rungs, bound = solve_milp(problem, centre, search.value, search.allowance, search.clock, nodes)
     if rungs is not None:
         start = search.problem.nearest(problem.prices_at(rungs))
         search.polish(search.problem, search.multipliers, [start])
