@@ -33,12 +33,12 @@ def ours(shop: Shop, **fit_options) -> Answer:
     records = shop.holdout.select(name for name in shop.holdout.columns if name in known)
     return Answer(
         prices=np.array([chosen[product] for product in truth.products]),
-        edges={(edge.source, edge.target) for edge in model.graph().edges},
+        edges={(edge.source, edge.target) for edge in [*model.graph().edges, *model.price_setting]},
         forecast=np.array([row.units for row in model.forecast(records).records]),
         uplift=price_list.profit.uplift,
         uplift_interval=price_list.profit.uplift_interval,
         elasticity_intervals={
-            (e.product, e.price_of): (e.low, e.high) for e in model.elasticities().items
+            (e.product, e.price_of): (e.low, e.high) for e in model.elasticities(shop.horizon).items
         },
     )
 

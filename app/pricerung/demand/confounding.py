@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from pricerung.demand.design import Column, Target
+from pricerung.demand.design import ANSWERED, Column, Target
 from pricerung.demand.regression import Regression
 from pricerung.demand.response import Floats
 
 MAX_SHOCKS = 2
 MAX_HALOS = 2
+FEWEST_FOR_BROAD = 6
 # The usual bar for an instrument: the F statistic of its effect on the price.
 STRONG_INSTRUMENT = 10
 
@@ -20,6 +21,22 @@ def _standardised(fit: Regression, residuals: Floats) -> tuple[Floats, Floats]:
     scaled /= np.sqrt((scaled**2).mean(axis=1, keepdims=True)).clip(min=1e-12)
     scaled = scaled.clip(-5, 5)
     return scaled, scaled @ scaled.T / scaled.shape[1]
+
+
+def broad_prices(fit: Regression) -> list[int]:
+    """The prices whose cuts lift most other products, as through traffic that nobody counts.
+
+    A shock's column would otherwise take that effect for part of the shock.
+    """
+    count, posterior = fit.products, fit.posterior
+    if count < FEWEST_FOR_BROAD:
+        return []
+    others = ~np.eye(count, dtype=bool)
+    shared = max(float(_standardised(fit, fit.residuals)[1][others].mean()), 0)
+    statistics = (posterior.estimate / posterior.error)[:count, :count].T[others].reshape(count, -1)
+    # The median's variance: what the products' errors share, and what averages out.
+    typical = np.median(statistics, axis=1) / np.sqrt(shared + np.pi / 2 / (count - 1))
+    return np.flatnonzero(typical < -3.3).tolist()
 
 
 def control_shocks(fit: Regression, shocks: int) -> None:
@@ -115,7 +132,7 @@ def control_answered_prices(fit: Regression, instruments: list[str]) -> list[str
         if gain <= STRONG_INSTRUMENT * (with_them @ with_them):
             weak.append(panel.products[k])
         else:
-            target.own.append(Column("control", "answered price", with_them))
+            target.own.append(Column("control", ANSWERED, with_them))
     return weak
 
 

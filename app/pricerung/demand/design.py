@@ -7,13 +7,14 @@ import numpy as np
 from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, Link, Shape
 from pricerung.demand.panel import Panel, Series, mean_of
 from pricerung.demand.response import Floats
-from pricerung.demand.shrinkage import Prior
+from pricerung.demand.shrinkage import Flags, Prior
 from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS
 
 # A coefficient is a relative change in sales, so those of prices are elasticities.
 PRIORS = {
     "own": Prior(share=1, mean=-1.5, spread=1.0, tail=3),
     "cross": Prior(share=0.2, mean=0.15, spread=0.3, tail=1.5),
+    "broad": Prior(share=1, mean=0, spread=0.3, tail=1.5),
     # As a share of the price's slope: +1 makes ln p into p, and −1 into 1/p.
     "bend": Prior(share=0.6, mean=0, spread=0.7, tail=0.5),
     # Under the log link ln p is a constant elasticity, which holds until the data says otherwise.
@@ -26,6 +27,7 @@ PRIORS = {
     "mediator": Prior(share=0.8, mean=0.5, spread=0.5, tail=2),
     "control": Prior(share=1, mean=0, spread=2, tail=5),
 }
+ANSWERED = "answered price"  # the control that goes with instruments
 MAX_RAMPS = 8
 LAGS = {"day": 7, "week": 2, "number": 2, "month": 1}
 
@@ -41,11 +43,14 @@ class Column:
     shape: Shape = "linear"
     level: str | None = None
     lag: int = 0
+    broad: bool = False  # a price that moves most of the group
 
     @property
     def family(self) -> tuple:
         """The columns of one family share a prior."""
-        if self.kind in ("own", "cross", "bend") or self.source.startswith("units:"):
+        if self.broad:
+            return ("broad", self.source)
+        if self.kind in ("cross", "bend") or self.source.startswith("units:"):
             return (self.kind,)
         return (self.kind, self.source, self.level, self.lag)
 
@@ -65,6 +70,8 @@ class Target:
         return 1.0 if self.link == "log" else float(mean_of(abs(self.values))) or 1.0
 
     def prior(self, column: Column) -> Prior:
+        if column.broad:
+            return PRIORS["broad"]
         return PRIORS["log bend" if (column.kind, self.link) == ("bend", "log") else column.kind]
 
     def as_cause(self) -> Column:
@@ -75,12 +82,15 @@ class Target:
 
 
 def lay_out(
-    panel: Panel, link: Link, outside: list[str], mediators: list[str]
+    panel: Panel, link: Link, outside: list[str], mediators: list[str], strict: bool
 ) -> tuple[list[Target], list[Column]]:
-    """The targets, products first; and the columns that they share, their prices first."""
+    """The targets, products first; and the columns that they share, their prices first.
+
+    Unless `strict`, slow sellers have the log link whatever `link` is.
+    """
     products = [
-        Target(f"units:{name}", link, units)
-        for name, units in zip(panel.products, panel.units, strict=True)
+        Target(f"units:{name}", "log" if slow and not strict else link, units)
+        for name, units, slow in zip(panel.products, panel.units, slow_sellers(panel), strict=True)
     ]
     middle = []
     for name in mediators:
@@ -103,6 +113,11 @@ def lay_out(
     if _deals_differ(panel):
         _deal_out(Column("depth", f"factor:{DEAL_DEPTH}", panel.deal_depth), products)
     return products + middle, shared
+
+
+def slow_sellers(panel: Panel) -> Flags:
+    """The products that often sell nothing, for which a straight line would go below zero."""
+    return (panel.units == 0).sum(axis=1) >= 0.1 * (~np.isnan(panel.units)).sum(axis=1)
 
 
 def _deal_out(column: Column, products: list[Target]) -> None:

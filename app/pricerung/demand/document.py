@@ -151,6 +151,14 @@ class Discovery(Options):
     """How many hidden common shocks were found and allowed for."""
 
 
+class Habit(Options):
+    """What a price has followed in the past. To set the price cuts this edge."""
+
+    source: Source
+    target: Source
+    sign: Literal[-1, 0, 1]
+
+
 class Document(Options):
     """Only `products` and `equations` are needed; a fitted model carries the rest."""
 
@@ -165,6 +173,7 @@ class Document(Options):
     optimism_share: float = Field(1, ge=0, le=1)
     """The share of an optimizer's usual optimism that shrinkage has not already removed."""
     timeline: Timeline | None = None
+    price_setting: list[Habit] = Field(default_factory=list)
     discovery: list[Discovery] = Field(default_factory=list)
     backtest: Backtest | None = None
     """Null for an imported model, or a history too short to hold any of it out."""

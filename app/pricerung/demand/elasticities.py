@@ -23,6 +23,8 @@ class Elasticity(Result):
     low: float
     """The 90% interval. It has no width for a model that came with no errors."""
     high: float
+    measured: bool = True
+    """False where the price never moved. The figure is then the category's, or 0 if none moved."""
 
 
 class Elasticities(Result):
@@ -75,7 +77,14 @@ def elasticities(model: Document, response: Response) -> Elasticities:
             found[pair] = (value, width)
     return Elasticities(
         items=[
-            Elasticity(product=a, price_of=b, elasticity=value, low=value - w, high=value + w)
+            Elasticity(
+                product=a,
+                price_of=b,
+                elasticity=value,
+                low=value - w,
+                high=value + w,
+                measured=a != b or (a, b) in linked or not form.uncertain,
+            )
             for (a, b), (value, w) in sorted(found.items())
         ]
     )

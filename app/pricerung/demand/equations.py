@@ -5,10 +5,10 @@ import numpy as np
 from pricerung.demand.design import Column
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
 from pricerung.demand.panel import Panel
-from pricerung.demand.stores import add_store_effects
 from pricerung.demand.regression import Regression
 from pricerung.demand.response import Floats
 from pricerung.demand.scenario import Scenario, Values
+from pricerung.demand.stores import add_store_effects
 from pricerung.demand.timeline import TREND
 
 # No forecast exceeds this many times the most that a store sold in a period.
@@ -71,7 +71,7 @@ def _equation(fit: Regression, k: int) -> Equation:
     root = _root(
         posterior.covariance[k][np.ix_(levers, levers)] + np.diag(_left_out(fit, k)[levers])
     )
-    rows |= {j: np.r_[rows[j], error] for j, error in zip(levers, root, strict=True)}
+    rows |= {j: np.append(rows[j], error) for j, error in zip(levers, root, strict=True)}
     edges, scale = fit.edges[k].copy(), target.scale
     scales = {j: scale / columns[j].scale for j in used}
     prices = {columns[j].source: j for j in used if columns[j].kind == "cross"}
@@ -110,7 +110,7 @@ def _left_out(fit: Regression, k: int) -> Floats:
 
 def _root(covariance: Floats) -> Floats:
     ridge = np.diag(1e-9 * np.diag(covariance))
-    return np.linalg.cholesky((covariance + covariance.T) / 2 + ridge)
+    return np.asarray(np.linalg.cholesky((covariance + covariance.T) / 2 + ridge), float)
 
 
 def _term(column: Column, row: Floats) -> Term:

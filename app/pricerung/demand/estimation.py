@@ -6,7 +6,12 @@ import numpy as np
 
 from pricerung.causal.variables import Structure
 from pricerung.demand import design
-from pricerung.demand.confounding import control_answered_prices, control_shocks, count_shocks
+from pricerung.demand.confounding import (
+    broad_prices,
+    control_answered_prices,
+    control_shocks,
+    count_shocks,
+)
 from pricerung.demand.document import Factor, Link
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
@@ -34,7 +39,7 @@ def estimate(
     panel: Panel, link: Link, factors: list[Factor], tied: list[list[str]], options: FitOptions
 ) -> Estimate:
     outside, mediators = ([f.name for f in factors if f.role == r] for r in ("outside", "mediator"))
-    targets, shared = design.lay_out(panel, link, outside, mediators)
+    targets, shared = design.lay_out(panel, link, outside, mediators, options.link == link)
     # Prices that moved as one cannot be told apart, so each product answers to its own.
     forbidden = {(f"price:{a}", f"units:{b}") for g in tied for a in g for b in g if a != b}
     forbidden = forbidden - set(options.required) | set(options.forbidden)
@@ -49,12 +54,14 @@ def estimate(
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
     fit.step(sweeps=3)
-    shocks = count_shocks(fit)
-    if shocks:
+    shocks, broad = count_shocks(fit), broad_prices(fit)
+    for price in broad:
+        shared[price].broad = True
+    if shocks or broad:
         # Products that share a shock share its accidents too, such as a run of good Mondays.
         # Their agreement is no evidence until the shock has a column of its own.
         fit = Regression(panel, targets, shared, forbidden)
-        fit.step(sweeps=3, pooled=False)
+        fit.step(sweeps=3, pooled=not shocks)
         control_shocks(fit, shocks)
     for k in range(fit.products):
         targets[k].own.append(design.bend(shared[k], "linear"))
@@ -89,4 +96,8 @@ def _drop_faint_terms(fit: Regression) -> None:
     for k, j, price in fit.bends():
         faint[k, j] = not fit.edges[k, price]
     fit.pin(faint & ~fit.edges)
+    own = np.arange(count), np.arange(count)
+    if not fit.edges[own].any():
+        # No price of the group moved. The prior keeps its doubt, but its mean is no finding.
+        fit.posterior.pull[own] = 0
     fit.settle(fit.response)

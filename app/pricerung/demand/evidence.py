@@ -17,11 +17,16 @@ def price_moves(panel: Panel) -> np.ndarray:
     return panel.within(np.where(np.isnan(panel.units), np.nan, np.log(panel.prices)))
 
 
+def has_moved(panel: Panel) -> np.ndarray:
+    rows = (~np.isnan(panel.units)).sum(axis=1)
+    return (price_moves(panel) ** 2).sum(axis=1) > STILL_PRICE**2 * rows
+
+
 def tied_prices(panel: Panel) -> list[list[str]]:
-    """Groups whose log prices are all but perfectly correlated, on more than one move."""
+    """Groups whose log prices are all but perfectly correlated."""
     moves = price_moves(panel)
     sizes = np.linalg.norm(moves, axis=1)
-    moved = sizes > STILL_PRICE * np.sqrt(moves.shape[1])
+    moved = has_moved(panel)
     close = (moves @ moves.T > TIED * np.outer(sizes, sizes)) & np.outer(moved, moved)
     group = np.arange(len(moves))
     for a, b in zip(*np.nonzero(np.triu(close, 1)), strict=True):
@@ -33,11 +38,8 @@ def tied_prices(panel: Panel) -> list[list[str]]:
 def weigh(fit: Regression) -> list[tuple[str | None, Caution | None]]:
     """For each product, why it is held, or why it may move only a little."""
     panel, posterior = fit.panel, fit.posterior
-    spreads = np.sqrt(
-        (price_moves(panel) ** 2).sum(axis=1) / fit.seen[: fit.products].sum(1).clip(1)
-    )
     verdicts: list[tuple[str | None, Caution | None]] = []
-    for k, spread in enumerate(spreads):
+    for k, moved in enumerate(has_moved(panel)):
         periods = len(np.unique(panel.ticks[fit.seen[k]]))
         alone, error = posterior.estimate[k, k], posterior.error[k, k]
         shrunk, doubt = posterior.mean[k, k], np.sqrt(posterior.variance[k, k])
@@ -46,7 +48,7 @@ def weigh(fit: Regression) -> list[tuple[str | None, Caution | None]]:
             held = f"Not enough evidence: it was on sale in only {periods} periods."
         elif not np.nansum(panel.units[k]):
             held = "Not enough evidence: it never sold."
-        elif spread < STILL_PRICE:
+        elif not moved:
             held = "Its price never moved, so the data cannot show how sales answer to it."
         elif not fit.allowed[k, k]:
             held = "The options forbid an edge from its price to its sales."

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from pricerung.demand import evidence, roles
 from pricerung.demand.checks import check
+from pricerung.demand.design import slow_sellers
 from pricerung.demand.document import (
     DEAL_DEPTH,
     Caution,
@@ -27,6 +28,7 @@ from pricerung.demand.model import DemandModel
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel, lay_out
 from pricerung.demand.selection import Choice, choose
+from pricerung.demand.structure import price_setting
 from pricerung.demand.zones import zone_shelf
 from pricerung.progress import Progress, between, silent
 from pricerung.sales.history import Ledger, Sales
@@ -68,9 +70,7 @@ def split(sales: Sales, options: FitOptions) -> list[Sales]:
             table=pl.concat([sales.table.slice(*spans[name]) for name in sorted(group)]),
             products=sales.products.filter(pl.col("product").is_in(group)),
             shelf=sales.shelf.filter(pl.col("product").is_in(group)),
-            report=sales.report.model_copy(
-                update={"evidence": [found[n] for n in group if n in found]}
-            ),
+            report=sales.report.model_copy(update={"evidence": [found[name] for name in group]}),
             ledger=Ledger(),
         )
         for group in groups
@@ -89,11 +89,15 @@ def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> 
             found = estimate(train, link, factors, tied, options)
             return write_down(found.fit, describe(train, factors, usual=False))
 
-        links: list[Link] = ["log", "identity"] if options.link == "auto" else [options.link]
-        choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
+        links = _links(panel, options)
+        if _is_a_still_part(sales):
+            choice = Choice(links[0])
+        else:
+            choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
         progress(0.8, "Learning the causal graph")
         found = estimate(panel, choice.link, factors, tied, options)
         model = write_down(found.fit, describe(panel, factors))
+        habits = price_setting(found.fit, options)
     model = with_reversion(model, panel, choice.reversion, choice.periods)
     for equation in model.equations:
         equation.level_error = choice.level_error
@@ -117,10 +121,23 @@ def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> 
         currency_unit=sales.currency_unit,
         optimism_share=OPTIMISM_SHARE,
         timeline=panel.timeline,
+        price_setting=habits,
         discovery=[discovery],
         backtest=choice.backtest,
         warnings=_warnings(_group_name(sales), found, choice, products),
     )
+
+
+def _links(panel: Panel, options: FitOptions) -> list[Link]:
+    if options.link != "auto":
+        return [options.link]
+    return ["log"] if slow_sellers(panel).mean() > 0.5 else ["log", "identity"]
+
+
+def _is_a_still_part(sales: Sales) -> bool:
+    """Whether this part of a catalogue has no price to move, so that a backtest decides nothing."""
+    part = sales.products.height < sales.report.products
+    return part and not any(entry.enough_evidence for entry in sales.report.evidence)
 
 
 def _ignored(sales: Sales) -> list[Factor]:
@@ -183,7 +200,8 @@ def _products(sales: Sales, found: Estimate, choice: Choice) -> list[Product]:
 def _warnings(group: str, found: Estimate, choice: Choice, products: list[Product]) -> list[str]:
     warnings = []
     if all(product.held for product in products):
-        warnings.append(f"Not enough evidence to move any price of {group}.")
+        where = "a group of products" if group.startswith("the group") else group
+        warnings.append(f"Not enough evidence to move any price of {where}.")
     elif choice.backtest is None:
         warnings.append(f"The history of {group} is too short for a backtest.")
     elif not choice.backtest.beats_naive:

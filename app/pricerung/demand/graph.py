@@ -21,10 +21,11 @@ class Edge(Result):
 
 
 class DemandGraph(Result):
-    """The graph once prices are set, so no edge leads into a price."""
-
     nodes: list[Node]
     edges: list[Edge]
+    """The graph once prices are set, so none of these leads into a price."""
+    price_setting: list[Edge]
+    """What prices have followed in the past: the edges that setting them cuts."""
 
     def to_dot(self) -> str:
         from pricerung.causal.export import to_dot
@@ -39,7 +40,13 @@ class DemandGraph(Result):
     def _plain(self) -> tuple[list[str], list[tuple[str, str, dict]]]:
         colours = {1: "red", -1: "blue", 0: "gray"}
         edges = [
-            (e.source, e.target, {"sign": e.sign, "color": colours[e.sign]}) for e in self.edges
+            (
+                edge.source,
+                edge.target,
+                {"sign": edge.sign, "color": colours[edge.sign], "style": style},
+            )
+            for style, its in (("solid", self.edges), ("dashed", self.price_setting))
+            for edge in its
         ]
         return [node.id for node in self.nodes], edges
 
@@ -60,10 +67,12 @@ def demand_graph(model: Document) -> DemandGraph:
     kinds = {t: "mediator" for t in targets if t.startswith("factor:")}
     kinds |= dict.fromkeys(results, "result")
     nodes = []
-    for node in dict.fromkeys([*prices, *targets, *(edge.source for edge in edges), *results]):
+    habits = [Edge(**dict(habit)) for habit in model.price_setting]
+    ends = [end for edge in edges + habits for end in (edge.source, edge.target)]
+    for node in dict.fromkeys([*prices, *targets, *ends, *results]):
         kind, _, name = node.partition(":")
         nodes.append(Node.model_validate({"id": node, "kind": kinds.get(node, kind), "name": name}))
-    return DemandGraph(nodes=nodes, edges=edges)
+    return DemandGraph(nodes=nodes, edges=edges, price_setting=habits)
 
 
 def _sign(terms: list[Term], at: float) -> Literal[-1, 0, 1]:

@@ -16,12 +16,15 @@ BLOCK = 1000
 
 def group_products(sales: Sales, options: FitOptions) -> list[list[str]]:
     groups: list[list[str]] = []
+    still = {entry.product for entry in sales.report.evidence if not entry.enough_evidence}
     by_category = sales.products.sort("category", "product").group_by(
         "category", maintain_order=True
     )
     for _, members in by_category:
         names = members["product"].to_list()
-        groups += [names] if len(names) <= LARGEST_GROUP else _screen(sales.select(names).table)
+        groups += (
+            [names] if len(names) <= LARGEST_GROUP else _screen(sales.select(names).table, still)
+        )
     group_of = {name: group for group in groups for name in group}
     for edge in options.required:
         ends = [node.partition(":") for node in edge]
@@ -34,9 +37,10 @@ def group_products(sales: Sales, options: FitOptions) -> list[list[str]]:
     return [group for group in groups if group]
 
 
-def _screen(table: pl.DataFrame) -> list[list[str]]:
+def _screen(table: pl.DataFrame, still: set[str]) -> list[list[str]]:
     """Join the pairs with the clearest cross effects first, as long as the groups stay small."""
     names, prices, residuals = _own_price_residuals(table)
+    prices[[name in still for name in names]] = 0
     count, periods = prices.shape
     links = []
     for start in range(0, count, BLOCK):
@@ -46,7 +50,7 @@ def _screen(table: pl.DataFrame) -> list[list[str]]:
         links.append(np.stack(np.broadcast_arrays(strength[rows, best], rows + start, best), -1))
     found = np.concatenate(links).reshape(-1, 3)
     # Among this many candidates, chance alone reaches about √(2 ln count).
-    found = found[found[:, 0] > np.sqrt(2 * np.log(count)) + 0.3]
+    found = found[found[:, 0] > np.sqrt(2 * np.log(count)) + 0.5]
     group_of = [[i] for i in range(count)]
     for a, b in found[np.argsort(-found[:, 0], kind="stable"), 1:].astype(int).tolist():
         first, second = group_of[a], group_of[b]
@@ -57,7 +61,7 @@ def _screen(table: pl.DataFrame) -> list[list[str]]:
     # Small groups are packed together, those whose prices moved apart from those that stood still.
     packed: list[list[int]] = [[]]
     distinct = {id(group): group for group in group_of}.values()
-    for group in sorted(distinct, key=lambda group: (-len(group), not prices[group].any())):
+    for group in sorted(distinct, key=lambda group: (not prices[group].any(), -len(group))):
         if packed[-1] and len(packed[-1]) + len(group) > SCREENED_GROUP:
             packed.append([])
         packed[-1] += group
@@ -84,7 +88,10 @@ def _own_price_residuals(table: pl.DataFrame) -> tuple[list[str], Floats, Floats
     sales = standard(np.sqrt(table["units"].to_numpy().clip(min=0)))
     residuals = _unit(sales - prices * (sales * prices).sum(axis=1, keepdims=True))
     common = _unit(np.array([residuals.mean(axis=0)]))
-    return names, prices, _unit(residuals - (residuals @ common.T) * common)
+    # Two spikes on one day would otherwise pass for a clear effect.
+    most = 3 / np.sqrt(shape[1])
+    residuals = _unit(residuals - (residuals @ common.T) * common)
+    return names, _unit(prices.clip(-most, most)), _unit(residuals.clip(-most, most))
 
 
 def _unit(rows: Floats) -> Floats:

@@ -44,6 +44,7 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
         currency_unit=models[0].currency_unit,
         optimism_share=models[0].optimism_share,
         timeline=models[0].timeline,
+        price_setting=[edge for model in models for edge in model.price_setting],
         discovery=[found for model in models for found in model.discovery],
         backtest=_merge_backtests([model.backtest for model in models if model.backtest]),
         warnings=list(dict.fromkeys(warning for model in models for warning in model.warnings)),

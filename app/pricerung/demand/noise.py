@@ -18,7 +18,7 @@ FEWEST_FOR_A_LAW = 300
 def counts_matter(units: Floats) -> bool:
     """Whether sales come so near to zero that their logarithm would mislead."""
     sold = units[~np.isnan(units)]
-    return not len(sold) or sold.min() <= 0 or np.mean(sold <= 5) > 0.05
+    return bool(not len(sold) or sold.min() <= 0 or np.mean(sold <= 5) > 0.05)
 
 
 def count_residuals(units: Floats, seen: Flags, mean: Floats) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ class ReducedForm:
     """
 
     def __init__(self, document: Document, slopes: dict[str, float] | None = None) -> None:
-        """`slopes` are further coefficients on a target's own log price, as a zone's stores have."""
+        """`slopes` are a zone's further coefficients on a target's own log price."""
         index = {product.product: i for i, product in enumerate(document.products)}
         rows: dict[str, dict[int, int]] = {}
         depth: dict[str, int] = {}
@@ -37,8 +37,10 @@ class ReducedForm:
             own = rows[equation.target] = {}
             effects = equation.effects
             if slopes and equation.target in slopes:
-                price = equation.target.replace("units:", "price:", 1)
-                effects.append(Term(source=price, shape="log", coefficient=slopes[equation.target]))
+                own_price = equation.target.replace("units:", "price:", 1)
+                effects.append(
+                    Term(source=own_price, shape="log", coefficient=slopes[equation.target])
+                )
             level = 1 + max((depth.get(term.source, 0) for term in effects), default=0)
             depth[equation.target] = level
             for place, term in enumerate(effects):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pricerung.demand.design import PRIORS, Column, Target, bend
+from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend
 from pricerung.demand.noise import count_residuals, counts_matter, efficient_residuals
 from pricerung.demand.panel import Panel
 from pricerung.demand.response import Floats
@@ -62,11 +62,20 @@ class Regression:
         gram, moment, energy = self._moments(response)
         posterior, rows = self.posterior, self.seen.sum(axis=1)
         rows = rows - (self.panel.store_sums(self.seen * 1.0) > 0).sum(axis=1)
+        answered = [
+            (k, j)
+            for k, target in enumerate(self.targets)
+            for j, column in enumerate(target.own, len(self.shared))
+            if column.source == ANSWERED
+        ]
         for _ in range(sweeps):
             mean = posterior.mean
             left = energy + np.einsum(
                 "ki,ki->k", mean, (gram @ mean[..., None])[..., 0] - 2 * moment
             )
+            for k, j in answered:
+                # As in two-stage least squares, the noise that this control explains still counts.
+                left[k] += mean[k, j] ** 2 * gram[k, j, j]
             # One more row of the usual noise keeps a short or perfect fit from seeming certain.
             spare = (rows - self.parameters).clip(min=1)
             usual = np.where(self.counts, 1, 0.25) / spare**2
@@ -129,12 +138,14 @@ class Regression:
         width = len(self.shared) + max(len(target.own) for target in self.targets)
         if more := width - self.kinds.shape[1]:
             pad = ((0, 0), (0, more))
-            self.kinds, self.allowed, self.edges, posterior.pull, posterior.mean = (
-                np.pad(array, pad)
-                for array in (self.kinds, self.allowed, self.edges, posterior.pull, posterior.mean)
+            self.kinds = np.pad(self.kinds, pad)
+            self.allowed, self.edges = np.pad(self.allowed, pad), np.pad(self.edges, pad)
+            posterior.pull, posterior.mean = (
+                np.pad(posterior.pull, pad),
+                np.pad(posterior.mean, pad),
             )
             posterior.precision = np.pad(posterior.precision, pad, constant_values=PINNED)
-        families = [self.priors.place(c.family, PRIORS[c.kind]) for c in self.shared]
+        families = [self.priors.place(c.family, self.targets[0].prior(c)) for c in self.shared]
         for k, target in enumerate(self.targets):
             columns, first = self.columns(k), self._entered[k]
             new = slice(first, len(columns))
@@ -199,7 +210,7 @@ class Regression:
             own = np.array([*(column.values for column in target.own), response[k]])
             own -= self.panel.on_rows(self.panel.store_means(own, weights))
             weighted = own * weights
-            places = np.r_[shared : shared + len(target.own), width]
+            places = np.array([*range(shared, shared + len(target.own)), width])
             full[k, :shared, :shared] = self._gram_of_shared(weights)
             full[k, places, :shared] = across = weighted @ self._matrix.T
             full[k][:shared, places] = across.T

@@ -58,7 +58,7 @@ class Posterior:
         """The normal posterior under the current sites. `gram` and `moment` are X'X, X'y ÷ σ²."""
         total = gram.copy()
         np.einsum("kii->ki", total)[:] += self.precision
-        self.covariance = np.linalg.inv(total)
+        self.covariance = np.asarray(np.linalg.inv(total), float)
         self.mean = (self.covariance @ (moment + self.pull)[..., None])[..., 0]
         # Written so that a pinned site does not drown the data's part in rounding error.
         evidence = np.einsum("kij,kij->ki", gram, self.covariance) / self.variance
@@ -135,7 +135,7 @@ class Priors:
         width = self.learnt[2, kind] ** 2
 
         def total(values: Floats) -> Floats:
-            return np.bincount(kind, values, len(share0))
+            return np.asarray(np.bincount(kind, values, len(share0)), float)
 
         tells = width / (width + variance)
         counts = tells > 0.01

@@ -9,6 +9,8 @@ from pricerung.causal.options import SearchOptions
 from pricerung.causal.variables import Structure, Variable
 from pricerung.demand.confounding import can_cause, halo_candidates
 from pricerung.demand.design import Column, bend
+from pricerung.demand.document import Habit
+from pricerung.demand.evidence import has_moved
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -22,6 +24,7 @@ ROOTS, MEDIATORS = 0, 1
 PENALTY = {"mic": 0.6, "bic": 1.0}
 # The t statistic at which a factor of one product, such as its promotion, counts as an edge.
 OWN_EDGE = 3.5
+FEWEST_FOR_HABITS = 30
 
 
 def search_options(options: FitOptions) -> SearchOptions:
@@ -88,6 +91,31 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
     return graph
 
 
+def price_setting(fit: Regression, options: FitOptions) -> list[Habit]:
+    """The graph's tier of prices: which factors and which other prices each has followed."""
+    panel, count = fit.panel, fit.products
+    moved = [c for c, moved in zip(fit.shared, has_moved(panel), strict=False) if moved]
+    if not moved or len(panel.periods) < FEWEST_FOR_HABITS:
+        return []
+    roots = factor_variables(
+        panel, [c for c in fit.shared[count:] if c.kind != "mediator" and not c.lag]
+    )
+    variables = roots + [Variable(c.source, panel.within(c.values), tier=1) for c in moved]
+    changes = np.mean([np.count_nonzero(np.diff(c.values)) for c in moved]) / len(panel.stores)
+    search = search_options(options).model_copy(
+        update={"search": "local", "effort": 0, "penalty": 1}
+    )
+    graph = learn(variables, search, sample_size=max(float(changes), 8))
+    columns = {
+        variable.name: variable.columns.reshape(len(panel.ticks), -1) for variable in variables
+    }
+    habits = []
+    for source, target in graph.edges:
+        tie = columns[source][:, 0] @ columns[target][:, 0] if columns[source].shape[1] == 1 else 0
+        habits.append(Habit(source=source, target=target, sign=1 if tie > 0 else -1 if tie else 0))
+    return habits
+
+
 def _left_to_explain(fit: Regression, plain: set[str]) -> Floats:
     """The working response, less what is settled outside the graph: a product's own factors,
     shocks and store levels. Halo pairs keep their plain residuals, which is what passes on."""
@@ -109,7 +137,7 @@ def _required(fit: Regression, options: FitOptions, roots: set[str]) -> list[tup
                 f"{source} has zeros, so it cannot be a cause under the log link.",
                 "Drop that required edge, or set the link to 'identity'.",
             )
-    moved = np.diag(fit.allowed) & (np.diag(fit.posterior.error) < 10)
+    moved = np.diag(fit.allowed)[: fit.products] & has_moved(fit.panel)
     own = {(fit.shared[k].source, fit.targets[k].name) for k in range(fit.products) if moved[k]}
     return sorted(required | own)
 

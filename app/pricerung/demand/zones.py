@@ -58,10 +58,10 @@ def horizon_factors(model: Document, horizon: Horizon) -> dict[tuple[str, str | 
     products = {product.product for product in model.products}
     given = {}
     for name, value in horizon.factors.items():
-        paths: dict[str | None, FactorPath] = (
-            {**value} if isinstance(value, dict) else {None: value}
-        )  # type: ignore[dict-item]
-        for product, path in paths.items():
+        paths: list[tuple[str | None, FactorPath]] = (
+            list(value.items()) if isinstance(value, dict) else [(None, value)]
+        )
+        for product, path in paths:
             if product is not None and product not in products:
                 raise InputError(f"The factor {name!r} names the unknown product {product!r}.")
             if isinstance(path, list) and len(path) != periods:
@@ -109,7 +109,8 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
                 shares = np.exp(eta - total[k]).sum(axis=1) if log_link[k] else 1 / len(eta)
                 own = np.array([by_store.get(stores[place], 0) for place in shelves[i]])
                 slopes[equations[k].target] = float(np.nansum(shares * own))
-    for k in np.flatnonzero(~(np.where(log_link, total, np.log1p(abs(total))) < MAX_LOG_UNITS)):
+    sound = np.where(log_link, total, np.log1p(abs(total))) < MAX_LOG_UNITS
+    for k in np.flatnonzero(~sound).tolist():
         raise InputError(
             f"The model gives {products[k].product!r} impossibly large sales at current prices.",
             "Check its equation's link and coefficients.",
