@@ -79,6 +79,14 @@ def test_the_mapping_the_date_order_and_the_side_tables_are_inherited():
     assert (dearer.shelf["cost"][0], dearer.table.height) == (1.3, sales.table.height)
 
 
+def test_a_short_upload_is_read_as_the_long_one_was():
+    frame = history([2.0] * 71, units=[3, 4, 5, 6, 7] * 14 + [4]).with_columns(
+        COGS=pl.col("units") * 1.2, remark=pl.format("note {}", "date")
+    )
+    sales = extend_sales(stored(frame.head(70)), frame.tail(1))
+    assert (sales.shelf["cost"][0], "remark" in sales.ledger.records) == (1.2, False)
+
+
 def test_an_upload_in_cents_is_caught_against_the_history():
     with pytest.raises(InputError, match="usual price"):
         extend_sales(stored(EARLY), LATE.with_columns(pl.col("price") * 100))

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -14,15 +13,16 @@ from pricerung.sales.cells import levels
 from pricerung.sales.files import open_sheet
 from pricerung.sales.grain import drop_line_details, infer_grain
 from pricerung.sales.headers import CODES
-from pricerung.sales.history import Ledger, Sales, Uploads
+from pricerung.sales.history import Ledger, Sales
+from pricerung.sales.layout import Layout
 from pricerung.sales.merging import merge
 from pricerung.sales.options import Columns, Grain, ReadOptions, SideTable
 from pricerung.sales.periods import stray_dates
-from pricerung.sales.records import RecordReader, Records
+from pricerung.sales.records import Records, read_records
 from pricerung.sales.runs import in_order
 from pricerung.sales.side import DESCRIPTIONS, add_side, check_joins, tidy_side
 from pricerung.sales.spellings import unify
-from pricerung.sales.tally import SET_ASIDE, Tally, add, totals_of
+from pricerung.sales.tally import ADJUSTED, SET_ASIDE, Tally, add, totals_of
 
 
 def read_sales(source: Any, *, side: Iterable[Any] = (), **options: Any) -> Sales:
@@ -51,57 +51,54 @@ def extend_sales(sales: Sales, source: Any, *, side: Iterable[Any] = (), **optio
     return sales if unchanged and settings[0] == settings[1] else build(after)
 
 
+def _layout(source: Any, sheet: str | None, tally: Tally, *mappings: Columns) -> Layout:
+    given = (getattr(mapping, role) for mapping in mappings for role in CODES)
+    codes = [header for header in given if isinstance(header, str)]
+    return Layout(open_sheet(source, sheet, codes), tally)
+
+
 def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
     earlier, history = ledger.uploads, ledger.records
-    tally = Tally.after(earlier.counts)
-    codes = _text_columns(earlier.options.columns, options.columns)
-    records = RecordReader(
-        open_sheet(source, options.sheet, codes), options, earlier, tally
-    ).read_sales()
+    tally, mappings = Tally.after(earlier.counts), (options.columns, earlier.options.columns)
+    records = read_records(
+        _layout(source, options.sheet, tally, *mappings).as_sales(*mappings), options, earlier
+    )
     records.frame = screening.with_price(records)
-    # Empty rows and totals rows were read too, though they hold no sales.
     read = add(earlier.read, totals_of(records.frame))
-    read.rows += _rows_set_aside(tally.counts.values()) - _rows_set_aside(earlier.counts)
+    # Empty rows and totals rows were read too, though they hold no sales.
+    read.rows += tally.total_set_aside().rows - Tally.after(earlier.counts).total_set_aside().rows
     rows, grain = _screen(records, ledger, options, tally)
 
-    sides = ledger.sides
-    if described := [name for name in DESCRIPTIONS if name in rows]:
-        latest = rows.group_by("product").agg(pl.col(described).drop_nulls().last())
-        sides = add_side(sides, latest.cast(pl.String))
+    sides = _with_descriptions(ledger.sides, rows)
     rows = rows.drop("row", "void", *DESCRIPTIONS, strict=False)
     fingerprints = [_fingerprint(rows, records)] if grain == "lines" else []
     retried = not options.restate and any(mark in earlier.fingerprints for mark in fingerprints)
     merged = history if retried else merge(history, rows, grain, options.restate, tally)
-    kept = options.model_copy(
-        update={"columns": options.columns.over(earlier.options.columns), "restate": False}
-    )
-    if retried or (merged.height == history.height and merged.equals(history)):
+    kept = options.model_copy(update={"columns": Columns.over(*mappings), "restate": False})
+    if merged.equals(history):
         return Ledger(earlier.model_copy(update={"options": kept}), history, sides)
-    uploads = Uploads(
-        options=kept,
-        grain=grain,
-        price_is_derived=earlier.price_is_derived or "price" not in records.roles,
-        date_order=records.date_order or earlier.date_order,
-        decimal=records.style.likely,
-        fingerprints=earlier.fingerprints + fingerprints,
-        columns=[*records.uses.values(), *(use for use in earlier.columns if use.table != "sales")],
-        promotions=list(dict.fromkeys(earlier.promotions + records.promotions)),
-        wanted_factors=list(dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])),
-        factor_names=earlier.factor_names | records.factors,
-        read=read,
-        counts=list(tally.counts.values()),
-        warnings=tally.warnings,
-    )
-    return Ledger(uploads, merged, sides)
+    of_sides = [use for use in earlier.columns if use.table != "sales"]
+    settled = {
+        "options": kept,
+        "grain": grain,
+        "price_is_derived": earlier.price_is_derived or "price" not in records.roles,
+        "date_order": records.date_order or earlier.date_order,
+        "decimal": records.style.likely,
+        "fingerprints": earlier.fingerprints + fingerprints,
+        "columns": [*records.uses.values(), *of_sides],
+        "read": read,
+        "counts": list(tally.counts.values()),
+        "warnings": tally.warnings,
+    }
+    return Ledger(records.noted_in(earlier).model_copy(update=settled), merged, sides)
 
 
-def _text_columns(*mappings: Columns) -> list[str]:
-    given = (getattr(mapping, role) for mapping in mappings for role in CODES)
-    return [header for header in given if isinstance(header, str)]
-
-
-def _rows_set_aside(counts: Iterable[Any]) -> int:
-    return sum(count.rows for count in counts if count.code in SET_ASIDE)
+def _with_descriptions(sides: list[pl.DataFrame], rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """The names and categories in the sales are kept as one more table of products."""
+    if not (described := [name for name in DESCRIPTIONS if name in rows]):
+        return sides
+    latest = rows.group_by("product").agg(pl.col(described).drop_nulls().last())
+    return add_side(sides, latest.cast(pl.String))
 
 
 def _screen(
@@ -156,15 +153,10 @@ def _fingerprint(rows: pl.DataFrame, records: Records) -> str:
 
 
 def _add_sides(ledger: Ledger, side: Iterable[Any], options: ReadOptions) -> Ledger:
-    tables = list(side) if isinstance(side, list | tuple) else [side]
-    for number, table in enumerate(tables, 1):
+    for number, given in enumerate(side if isinstance(side, list | tuple) else [side], 1):
+        table = given if isinstance(given, SideTable) else SideTable(given)
         try:
-            ledger = _add_side(
-                ledger,
-                table if isinstance(table, SideTable) else SideTable(table),
-                f"side {number}",
-                options,
-            )
+            ledger = _add_side(ledger, table, f"side {number}", options)
         except InputError as error:
             error.cause = f"Side table {number}: {error.cause}"
             raise
@@ -174,30 +166,20 @@ def _add_sides(ledger: Ledger, side: Iterable[Any], options: ReadOptions) -> Led
 
 def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions) -> Ledger:
     earlier = ledger.uploads
-    mapping = (
-        table.columns if isinstance(table.columns, Columns) else Columns.parse(table.columns or {})
+    mappings = Columns.parse(dict(table.columns or {})), earlier.options.columns
+    # A tally of its own, since its empty rows are no part of the sales' totals.
+    own = Tally()
+    records = read_records(
+        _layout(table.source, None, own, *mappings).as_side(*mappings), options, earlier
     )
-    # Its empty rows are no part of the sales' totals.
-    records = RecordReader(
-        open_sheet(table.source, None, _text_columns(earlier.options.columns, mapping)),
-        options,
-        earlier,
-        Tally(),
-    ).read_side(mapping)
     tally = Tally.after(earlier.counts)
+    tally.absorb(Tally.after(own.among(ADJUSTED)))
     side = tidy_side(records, tally)
     check_joins(side, ledger.records)
     sides = add_side(ledger.sides, side)
     if sides is ledger.sides:
         return ledger
-    uses = [use.model_copy(update={"table": label}) for use in records.uses.values()]
-    changes = {
-        "columns": [use for use in earlier.columns if use.table != label] + uses,
-        "promotions": list(dict.fromkeys(earlier.promotions + records.promotions)),
-        "wanted_factors": list(
-            dict.fromkeys(earlier.wanted_factors + records.roles.many["factors"])
-        ),
-        "factor_names": records.factors | earlier.factor_names,
-        "counts": list(tally.counts.values()),
-    }
-    return replace(ledger, uploads=earlier.model_copy(update=changes), sides=sides)
+    uses = [use for use in earlier.columns if use.table != label]
+    uses += [use.model_copy(update={"table": label}) for use in records.uses.values()]
+    settled = {"columns": uses, "counts": list(tally.counts.values())}
+    return Ledger(records.noted_in(earlier).model_copy(update=settled), ledger.records, sides)

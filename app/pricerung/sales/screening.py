@@ -198,7 +198,7 @@ def outliers(rows: pl.DataFrame, history: pl.DataFrame, column: str) -> pl.Serie
 
 
 def screen_costs(rows: pl.DataFrame, history: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    if _cost_is_for_the_row(rows):
+    if _cost_is_for_the_row(rows, as_before="cost-per-unit" in tally.counts):
         tally.count("cost-per-unit", rows, cost.is_not_null())
         rows = rows.with_columns(cost=pl.when(units > 0).then((cost / units).round(6)))
     # Systems write 0 for a cost that nobody entered.
@@ -209,7 +209,7 @@ def screen_costs(rows: pl.DataFrame, history: pl.DataFrame, tally: Tally) -> pl.
     return rows.with_columns(rows["cost"].set(odd, None))
 
 
-def _cost_is_for_the_row(rows: pl.DataFrame) -> bool:
+def _cost_is_for_the_row(rows: pl.DataFrame, as_before: bool) -> bool:
     """A unit cost is steadier than the units sold; a row's cost rises with them."""
     sample = rows.gather_every(rows.height // 20_000 + 1).filter(units > 0, cost > 0)
 
@@ -219,7 +219,8 @@ def _cost_is_for_the_row(rows: pl.DataFrame) -> bool:
             or 0
         )
 
-    return wobble(cost / units) < 0.5 * wobble(cost) - 0.01
+    whole, divided = wobble(cost), wobble(cost / units)
+    return whole > 0.5 * divided - 0.01 if as_before else divided < 0.5 * whole - 0.01
 
 
 def screen_prices(

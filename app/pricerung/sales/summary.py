@@ -1,7 +1,6 @@
 """The quality report of a finished history."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,6 @@ from pricerung.sales.report import (
     ProductEvidence,
     QualityReport,
     Reconciliation,
-    Totals,
 )
 from pricerung.sales.runs import Mask, begins, extents
 from pricerung.sales.tally import ADJUSTED, SET_ASIDE, SUSPECT, Tally, add
@@ -44,7 +42,7 @@ def quality_report(
 ) -> QualityReport:
     """`dates` is the table's column; `shelf` has the columns of `movement` too."""
     tally, read = findings.tally, findings.uploads.read
-    set_aside = reduce(add, tally.among(SET_ASIDE), Totals(rows=0, units=0, revenue=0))
+    set_aside = tally.total_set_aside()
     evidence = _evidence(shelf).join(products, on="product", maintain_order="left")
     rows, dates = len(dates), dates.unique().sort()
     return QualityReport(

@@ -68,8 +68,12 @@ def typical(rows: pl.DataFrame, name: str) -> pl.Expr:
 
 
 def sum_to_periods(rows: pl.DataFrame, grain: Grain, unit: float, tally: Tally) -> pl.DataFrame:
-    rows = rows.drop("date", "revenue", strict=False)
+    rows = rows.drop("date")
     first = in_order(rows, "t")
+    if rows["units"].has_nulls():
+        unknown = pl.col("units").has_nulls().over("product", "store", "t")
+        tally.count("unknown-day", rows, unknown & pl.col("units").is_not_null())
+    rows = rows.drop("revenue", strict=False)
     if first.all() and grain == "periods":
         return rows
     keys = ["product", "store", "t"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Self
 
 import polars as pl
@@ -29,6 +30,7 @@ SET_ASIDE = {
     "price-outlier": "Rows priced at many times, or a small part of, the product's usual price.",
     "replaced": "Rows that a later upload replaced.",
     "part-period": "Rows of a first or last period that the data covers only in part.",
+    "unknown-day": "Rows of a week or month in which another day's sales are unknown.",
     "closed": "Zeros of periods in which a busy store sold nothing, and so was closed.",
 }
 ADJUSTED = {
@@ -125,6 +127,9 @@ class Tally:
             return rows
         self.count(code, rows, mask)
         return rows.filter(~mask)
+
+    def total_set_aside(self) -> Totals:
+        return reduce(add, self.among(SET_ASIDE), Totals(rows=0, units=0, revenue=0))
 
     def among(self, codes: dict[str, str]) -> list[RowCount]:
         return [self.counts[code] for code in codes if code in self.counts]
