@@ -97,6 +97,7 @@ def test_from_upload_to_an_approved_export(page, locked, history, awkward, tmp_p
     field(page, "Reason").fill("In the flyer")
     press(page, "Set this price")
     page.get_by_text("1 override.").wait_for()
+    expect(products(page)).to_have_count(2)  # The filter has survived.
 
     press(page, "Approve")
     field(page, "Your name").fill("The buyer")

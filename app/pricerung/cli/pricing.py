@@ -149,8 +149,7 @@ def _print_outlook(price_list: PriceList, period: str) -> None:
         style="bold",
     )
     if forecast.uplift_interval and price_list.changes:
-        low, high = (wording.amount(end, plus=True) for end in forecast.uplift_interval)
-        say(f"90% interval: {low} to {high}.")
+        say(f"90% interval: {wording.interval(forecast)}.")
     say(wording.proof(price_list))
     for outcome in price_list.rules:
         say(f"{outcome.status.capitalize()} rule: {outcome.rule}. {outcome.detail or ''}".rstrip())

@@ -14,6 +14,10 @@ def _text(text: str | None) -> Cell:
     return {"text": text or ""}
 
 
+def _product(code: str, name: str | None) -> Cell:
+    return {"text": code, "note": name} if name and name != code else _text(code)
+
+
 def _amount(value: float | None, plus: bool = False, beside: float = 0) -> Cell:
     return {"text": wording.amount(value, plus, beside), "value": value}
 
@@ -79,8 +83,7 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
         margin = None if line.cost is None else 1 - line.cost / line.price
         values = {"product": line.product, "zone": line.zone, "price": line.price}
         return {
-            "Product": _text(line.product),
-            "Name": _text(names.get(line.product)),
+            "Product": _product(line.product, names.get(line.product)),
             "Zone": _text(line.zone),
             "Now": _price(line.current_price, unit),
             "New": _price(line.price, unit),
@@ -91,7 +94,7 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
             "": {"text": "Override", "opens": "override", "values": values},
         }
 
-    columns = {"Product": ""} | ({"Name": ""} if names else {}) | _name_columns(price_list.prices)
+    columns = _name_columns(price_list.prices)
     columns |= {"Now": "figure soft", "New": "figure strong", "Change": "figure"}
     columns |= {"Margin": "figure"} if price_list.profit else {}
     columns |= {"Gain": "figure", "Reason": "words"} | ({"": "figure"} if can_override else {})
@@ -124,8 +127,7 @@ def evidence(report: QualityReport) -> Table:
     for product in report.evidence:
         seen = (wording.price(end, unit) for end in (product.lowest_seen, product.highest_seen))
         cells = {
-            "Product": _text(product.product),
-            "Name": _text(product.name),
+            "Product": _product(product.product, product.name),
             "Price": _price(product.current_price, unit),
             "Cost": _cost(product.cost, unit),
             "Regular prices seen": {"text": " – ".join(seen), "value": product.lowest_seen},
@@ -134,7 +136,7 @@ def evidence(report: QualityReport) -> Table:
             "Evidence": _text(product.reason or "Enough to learn from."),
         }
         rows.append((cells, ["enough" if product.enough_evidence else "thin"]))
-    columns = {"Product": ""} | ({"Name": ""} if any(p.name for p in report.evidence) else {})
+    columns = {"Product": ""}
     figures = ("Price", "Cost", "Regular prices seen", "Price changes", "Units")
     return _table(columns | dict.fromkeys(figures, "figure") | {"Evidence": "words"}, rows, "Units")
 

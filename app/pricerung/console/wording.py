@@ -94,6 +94,11 @@ def growth(forecast: Forecast) -> float | None:
     return forecast.uplift / forecast.current if forecast.current > 0 else None
 
 
+def interval(forecast: Forecast) -> str:
+    ends = forecast.uplift_interval or ()
+    return " to ".join(amount(end, plus=True, beside=max(map(abs, ends))) for end in ends)
+
+
 def proof(price_list: PriceList) -> str:
     certificate = price_list.certificate
     slack = certificate.upper_bound - certificate.objective

@@ -13,65 +13,78 @@ function tableCell(cell, column, index, row) {
     content = html("button", { class: "small quiet", "aria-label": label, ...opens }, content);
   }
   const heads = index === 0;
-  return html(heads ? "th" : "td", { class: column.style, scope: heads && "row" }, content);
+  const note = cell.note && html("p", { class: "hint" }, cell.note);
+  return html(heads ? "th" : "td", { class: column.style, scope: heads && "row" }, content, note);
 }
+
+function sortRows(rows, index, figures, descending) {
+  const compare = figures
+    ? (a, b) => (a.value ?? -Number.MAX_VALUE) - (b.value ?? -Number.MAX_VALUE)
+    : (a, b) => byText(a.text, b.text);
+  rows.sort((a, b) => compare(a.cells[index], b.cells[index]) * (descending ? -1 : 1));
+}
+
+const mentions = (row, words) =>
+  row.cells.some(
+    (cell) => !cell.opens && `${cell.text} ${cell.note ?? ""}`.toLowerCase().includes(words),
+  );
 
 function setUpTable(root) {
   const { columns, rows, sorted_by: firstOrder } = dataOf(root);
-  const [search, filters] = [find("input", root), findAll("select", root)];
+  const controls = findAll("input, select", root);
   const [previous, next] = findAll("[data-turn]", root);
-  let page = 0;
+  const isFigure = (index) => columns[index].style.includes("figure");
+  // The view is kept in the tab's history, so the reload after an override comes back to it.
+  const shape = `${columns.length} ${controls.length}`;
+  const view = history.state?.[shape] ?? {
+    column: firstOrder,
+    descending: isFigure(firstOrder),
+    page: 0,
+  };
+  view.values?.forEach((value, index) => (controls[index].value = value));
 
   const heads = columns.map((column, index) => {
+    const sort = () => {
+      const descending = view.column === index ? !view.descending : isFigure(index);
+      show({ column: index, descending, page: 0 });
+    };
     const label = column.label
-      ? html("button", { onclick: () => sortBy(index) }, column.label)
+      ? html("button", { onclick: sort }, column.label)
       : html("span", { class: "unseen" }, "Actions");
     return html("th", { class: column.style, scope: "col" }, label);
   });
 
-  function sortBy(index) {
-    const figures = columns[index].style.includes("figure");
-    const was = heads[index].getAttribute("aria-sort");
-    const descending = was ? was === "ascending" : figures;
-    const compare = figures
-      ? (a, b) => (a.value ?? -Number.MAX_VALUE) - (b.value ?? -Number.MAX_VALUE)
-      : (a, b) => byText(a.text, b.text);
-    rows.sort((a, b) => compare(a.cells[index], b.cells[index]) * (descending ? -1 : 1));
-    for (const head of heads) head.removeAttribute("aria-sort");
-    heads[index].setAttribute("aria-sort", descending ? "descending" : "ascending");
-    show(0);
-  }
-
-  function show(pageAsked) {
-    page = pageAsked;
-    const words = search.value.trim().toLowerCase();
+  function show(change) {
+    Object.assign(view, change, { values: controls.map((control) => control.value) });
+    const [search, ...tags] = view.values;
+    const words = search.trim().toLowerCase();
     const kept = rows.filter(
       (row) =>
-        filters.every((filter) => !filter.value || row.tags.includes(filter.value)) &&
-        (!words ||
-          row.cells.some((cell) => !cell.opens && cell.text.toLowerCase().includes(words))),
+        tags.every((tag) => !tag || row.tags.includes(tag)) && (!words || mentions(row, words)),
     );
-    const [start, end] = [page * PAGE_ROWS, Math.min((page + 1) * PAGE_ROWS, kept.length)];
-    const line = (row) =>
-      html(
-        "tr",
-        {},
-        row.cells.map((c, i) => tableCell(c, columns[i], i, row)),
-      );
-    find("tbody", root).replaceChildren(...kept.slice(start, end).map(line));
+    sortRows(kept, view.column, isFigure(view.column), view.descending);
+    if (view.page * PAGE_ROWS >= kept.length) view.page = 0;
+    history.replaceState({ [shape]: view }, "");
+
+    const shown = kept.slice(view.page * PAGE_ROWS, (view.page + 1) * PAGE_ROWS);
+    const cellsOf = (row) => row.cells.map((cell, i) => tableCell(cell, columns[i], i, row));
+    find("tbody", root).replaceChildren(...shown.map((row) => html("tr", {}, cellsOf(row))));
+    for (const head of heads) head.ariaSort = null;
+    heads[view.column].ariaSort = view.descending ? "descending" : "ascending";
+    const [start, end] = [view.page * PAGE_ROWS + 1, view.page * PAGE_ROWS + shown.length];
     find("[role=status]", root).textContent = kept.length
-      ? `${start + 1}–${end} of ${kept.length.toLocaleString("en")}`
+      ? `${start}–${end} of ${kept.length.toLocaleString("en")}`
       : "No row matches. Clear the search or the filter.";
     previous.hidden = next.hidden = kept.length <= PAGE_ROWS;
-    previous.disabled = page === 0;
+    previous.disabled = view.page === 0;
     next.disabled = end === kept.length;
   }
 
   find("thead", root).append(html("tr", {}, heads));
-  for (const control of [search, ...filters]) control.addEventListener("input", () => show(0));
-  previous.addEventListener("click", () => show(page - 1));
-  next.addEventListener("click", () => show(page + 1));
-  sortBy(firstOrder);
+  for (const control of controls) control.addEventListener("input", () => show({ page: 0 }));
+  previous.addEventListener("click", () => show({ page: view.page - 1 }));
+  next.addEventListener("click", () => show({ page: view.page + 1 }));
+  show({});
 }
 
 findAll("[data-table]").forEach(setUpTable);
