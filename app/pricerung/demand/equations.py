@@ -15,6 +15,7 @@ from pricerung.demand.timeline import TREND
 CEILING = 10
 # Missed effects mostly share a sign, so they add up faster than independent errors would.
 SAME_SIGN = 3
+MOST_LEFT_OUT = 0.3  # as the standard error of an elasticity
 
 
 def write_down(fit: Regression, factors: list[Factor]) -> Document:
@@ -105,7 +106,8 @@ def _left_out(fit: Regression, k: int) -> Floats:
     count, variance = fit.products, fit.posterior.variance[k]
     faint = np.zeros(len(variance), bool)
     faint[:count] = fit.allowed[k, :count] & ~fit.edges[k, :count] & (np.arange(count) != k)
-    return SAME_SIGN * faint * variance[:count][~fit.allowed[k, :count]].sum() / max(faint.sum(), 1)
+    dropped = SAME_SIGN * variance[:count][~fit.allowed[k, :count]].sum()
+    return faint * min(dropped / max(faint.sum(), 1), MOST_LEFT_OUT**2)
 
 
 def _root(covariance: Floats) -> Floats:

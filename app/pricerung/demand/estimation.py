@@ -13,6 +13,7 @@ from pricerung.demand.confounding import (
     count_shocks,
 )
 from pricerung.demand.document import Factor, Link
+from pricerung.demand.evidence import has_moved, is_short
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -23,8 +24,6 @@ FAINTEST_PRICE = 0.03
 MOST_FAINT_PRICES = 12
 # Other remainder terms are dropped if they move sales by less than this share of the noise.
 FAINTEST_FACTOR = 0.02
-# With fewer rows than this, one of many other prices always fits by chance.
-FEWEST_FOR_CROSS = 30
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,7 @@ def estimate(
 ) -> Estimate:
     outside, mediators = ([f.name for f in factors if f.role == r] for r in ("outside", "mediator"))
     targets, shared = design.lay_out(panel, link, outside, mediators, options.link == link)
-    # Prices that moved as one cannot be told apart, so each product answers to its own.
-    forbidden = {(f"price:{a}", f"units:{b}") for g in tied for a in g for b in g if a != b}
-    forbidden = forbidden - set(options.required) | set(options.forbidden)
-    short = (~np.isnan(panel.units)).sum(axis=1) < FEWEST_FOR_CROSS
-    forbidden |= {
-        (column.source, targets[k].name)
-        for k in np.flatnonzero(short)
-        for j, column in enumerate(shared[: len(short)])
-        if j != k
-    } - set(options.required)
+    forbidden = _unknowable(panel, tied) - set(options.required) | set(options.forbidden)
     fit = Regression(panel, targets, shared, forbidden)
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
@@ -79,6 +69,21 @@ def estimate(
     return Estimate(fit, graph, shocks, weak)
 
 
+def _unknowable(panel: Panel, tied: list[list[str]]) -> set[tuple[str, str]]:
+    """The cross effects of which the data can say nothing."""
+    names = np.array(panel.products, object)
+    short = names[is_short(panel.units)]
+    # Prices that moved as one cannot be told apart, so each product answers to its own.
+    blocks = [(names[~has_moved(panel)], names), (names, short), *zip(tied, tied, strict=True)]
+    return {
+        (f"price:{a}", f"units:{b}")
+        for prices, sales in blocks
+        for a in prices
+        for b in sales
+        if a != b
+    }
+
+
 def _drop_faint_terms(fit: Regression) -> None:
     """The others take over what they explained, but keep the doubt that they added."""
     count, mean = fit.products, fit.posterior.mean
@@ -89,7 +94,8 @@ def _drop_faint_terms(fit: Regression) -> None:
         moves = shared + [np.inf if c.kind == "control" else c.values.std() for c in target.own]
         with np.errstate(invalid="ignore"):
             faint[k, : len(moves)] = abs(mean[k, : len(moves)]) * moves < FAINTEST_FACTOR * noise[k]
-    prices = abs(mean[:, :count]) * ~fit.edges[:, :count]
+    prices = abs(mean[:, :count]) * (fit.allowed & ~fit.edges)[:, :count]
+    np.fill_diagonal(prices, 0)
     rank = np.argsort(np.argsort(-prices, axis=1), axis=1)
     faint[:, :count] = (rank > 0) & (prices < FAINTEST_PRICE) | (rank >= MOST_FAINT_PRICES)
     faint[np.arange(count), np.arange(count)] = False

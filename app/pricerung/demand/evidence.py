@@ -8,6 +8,7 @@ from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
 
 FEWEST_PERIODS = 12
+FEWEST_SALES = 30
 STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
 TIED = 0.98
 CAUTIOUS_CHANGE = 0.05
@@ -15,6 +16,11 @@ CAUTIOUS_CHANGE = 0.05
 
 def price_moves(panel: Panel) -> np.ndarray:
     return panel.within(np.where(np.isnan(panel.units), np.nan, np.log(panel.prices)))
+
+
+def is_short(units: np.ndarray) -> np.ndarray:
+    """With this few sales, one of many candidate causes always fits by chance."""
+    return (units > 0).sum(axis=-1) < FEWEST_SALES
 
 
 def has_moved(panel: Panel) -> np.ndarray:

@@ -51,6 +51,11 @@ class Regression:
         self.levels = np.zeros((len(targets), len(panel.stores)))
         self.residuals = np.zeros_like(values)
         self.variance = np.zeros(len(targets))
+        # Counts are at least as noisy as Poisson's. Sparse ones would otherwise seem the more
+        # certain, the more closely their few sales were fitted.
+        whole = (self._values == np.rint(self._values)).all(axis=1)
+        smallest = np.where(self._values > 0, self._values, 1).min(axis=1)
+        self._least_variance = self.counts * np.where(whole, 1, smallest.clip(max=1))
 
     def columns(self, target: int) -> list[Column]:
         return self.shared + self.targets[target].own
@@ -79,7 +84,7 @@ class Regression:
             # One more row of the usual noise keeps a short or perfect fit from seeming certain.
             spare = (rows - self.parameters).clip(min=1)
             usual = np.where(self.counts, 1, 0.25) / spare**2
-            self.variance = (left.clip(min=0) + usual) / spare
+            self.variance = np.maximum((left.clip(min=0) + usual) / spare, self._least_variance)
             scale = 1 / (self.variance * self.design_effect)
             scaled = gram * scale[:, None, None], moment * scale[:, None]
             posterior.solve(*scaled)

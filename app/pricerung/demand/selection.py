@@ -20,6 +20,8 @@ FEWEST_PERIODS = 12
 AMPLE_ROWS = 2000
 # The t statistic at which the worse link is spared the remaining folds.
 DECISIVE = 3.0
+# And that at which the first link, which suits most shops, gives way to the other.
+UPSET = 0.7
 
 
 @dataclass
@@ -63,8 +65,11 @@ def choose(
                 faded = with_reversion(model, train, share, length)
                 fold.forecasts[link, share] = _forecast(faded, test)
         best = {link: _best(folds, [(link, share) for share in REVERSIONS]) for link in links}
-        winner = _best(folds, list(best.values()))
-        links = [link for link in links if _lead(folds, winner, best[link]) < DECISIVE]
+        winner, other = best[links[0]], best[links[-1]]
+        if (lead := _lead(folds, other, winner)) > UPSET:
+            winner = other
+        if abs(lead) > DECISIVE and number * length + length >= FEWEST_PERIODS:
+            links = [winner[0]]
     backtest = _report(folds, winner, group)
     return Choice(*winner, length, backtest, _level_error(folds, winner))
 
@@ -108,9 +113,10 @@ def _best(folds: list[Fold], trials: list[tuple[Link, float]]) -> tuple[Link, fl
     return min(trials, key=lambda trial: _losses(folds, trial).sum())
 
 
-def _lead(folds: list[Fold], winner: tuple[Link, float], other: tuple[Link, float]) -> float:
-    gains = _losses(folds, other) - _losses(folds, winner)
-    return float(gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-300)) * (len(gains) >= 10)
+def _lead(folds: list[Fold], trial: tuple[Link, float], other: tuple[Link, float]) -> float:
+    """The t statistic of the trial's gain over the other."""
+    gains = _losses(folds, other) - _losses(folds, trial)
+    return float(gains.mean() * np.sqrt(len(gains)) / (gains.std() + 1e-100))
 
 
 def _level_error(folds: list[Fold], winner: tuple[Link, float]) -> float:

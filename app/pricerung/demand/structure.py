@@ -10,7 +10,7 @@ from pricerung.causal.variables import Structure, Variable
 from pricerung.demand.confounding import can_cause, halo_candidates
 from pricerung.demand.design import Column, bend
 from pricerung.demand.document import Habit
-from pricerung.demand.evidence import has_moved
+from pricerung.demand.evidence import has_moved, is_short
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -69,7 +69,9 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
     explained = _left_to_explain(fit, {name for edge in halos for name in edge})
     for k, target in enumerate(targets):
         sources = {c.source for c, ok in zip(fit.shared, fit.allowed[k], strict=False) if ok}
-        sources |= {source for source, name in halos if name == target.name}
+        if is_short(target.values) and np.nanmin(target.values, initial=1) == 0:
+            sources = set()
+        sources |= {source for source, name in [*halos, *required] if name == target.name}
         tier = MEDIATORS + (k - count if k >= count else len(targets))
         variables.append(
             Variable(

@@ -102,6 +102,8 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
         etas = scenario.solve(model.in_causal_order())
         for k, i in enumerate(sold):
             eta = etas[equations[k].target].reshape(len(stores), -1)[list(shelves[i])]
+            if log_link[k] and (ceiling := equations[k].ceiling):
+                eta = eta.clip(max=np.log(ceiling))
             total[k] = np.logaddexp.reduce(eta, axis=None) if log_link[k] else eta.sum()
             rows[k] = 1 if log_link[k] else eta.size
             if by_store := equations[k].store_slopes:
