@@ -49,7 +49,7 @@ def column_mapping(pairs: list[str] | None) -> Fields:
     for pair in pairs or []:
         role, header = _split(pair, "ROLE=HEADER")
         if role in _ROLES_OF_MANY_COLUMNS:
-            mapping.setdefault(role, []).extend(header.split(","))
+            mapping[role] = [*mapping.get(role, []), *header.split(",")]
         elif role.endswith(".value"):
             mapping[role.removesuffix(".value")] = {"value": header}
         else:
