@@ -15,7 +15,7 @@ def sizes():
     """Figures 3 and 4: 20 variables of degree 4."""
     row("rows", "graphs", "A*", "GES", "PC", "A*'s score better/equal/worse than GES's")
     for rows in (50, 100, 200, 500, 1000, 10_000, 200_000):
-        count = 30 if rows == 1000 else 10
+        count = {1000: 30, 200_000: 3}.get(rows, 10)
         row(rows, count, *_compare([EXACT, ges, pc], count, 20, 4, rows))
 
 

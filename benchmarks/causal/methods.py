@@ -48,7 +48,9 @@ def andrey_ges(data):
     """The same search as `ges`, and quick enough for 60 variables at any density."""
     import andrey
 
-    return andrey.ges(_standard(data), score_func="local_score_BIC").structure.to_numpy() == 1
+    # Its λ, like FLOP's, is on the scale of −2 log L.
+    found = andrey.ges(_standard(data), score_func="local_score_BIC", lambda_value=2)
+    return found.structure.to_numpy() == 1
 
 
 def andrey_astar(data):
