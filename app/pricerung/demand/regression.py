@@ -81,9 +81,9 @@ class Regression:
             for k, j in answered:
                 # As in two-stage least squares, the noise that this control explains still counts.
                 left[k] += mean[k, j] ** 2 * gram[k, j, j]
-            # One more row of the usual noise keeps a short or perfect fit from seeming certain.
+            # A few rows can fit well by luck, so a short series is given some of the usual noise.
             spare = (rows - self.parameters).clip(min=1)
-            usual = np.where(self.counts, 1, 0.25) / spare**2
+            usual = np.where(self.counts, 4, 1) / (1 + (spare / 8) ** 3)
             self.variance = np.maximum((left.clip(min=0) + usual) / spare, self._least_variance)
             scale = 1 / (self.variance * self.design_effect)
             scaled = gram * scale[:, None, None], moment * scale[:, None]

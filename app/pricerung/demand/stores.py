@@ -10,13 +10,15 @@ from pricerung.demand.response import Floats
 # A store's own errors linger, so its slope is taken to be this many times less certain.
 LINGERING = 2.0
 FEWEST_STORES = 2
+# The correlation from one period to the next at which a store's good spell is taken to last.
+LASTING = 0.1
 
 
 def add_store_effects(fit: Regression, equations: list[Equation]) -> None:
     panel, count = fit.panel, fit.products
     slopes = np.zeros_like(fit.levels)
     slopes[:count] = _slopes(fit)
-    levels = fit.levels.copy()
+    levels = fit.levels + _lately(fit)
     levels[:count] -= slopes[:count] * panel.store_means(np.log(panel.prices), fit.weights[:count])
     seen = panel.store_sums(fit.seen * 1.0) > 0
     levels = seen * (levels - mean_of(np.where(seen, levels, np.nan))[:, None])
@@ -28,6 +30,20 @@ def add_store_effects(fit: Regression, equations: list[Equation]) -> None:
             equation.store_slopes = dict(
                 zip(panel.stores, (slope * target.scale).tolist(), strict=True)
             )
+
+
+def _lately(fit: Regression) -> Floats:
+    """How each store has lately done against its chain, if such differences tend to last."""
+    panel = fit.panel
+    period = np.searchsorted(panel.periods, panel.ticks)
+    residuals = fit.seen * (fit.response - fit.eta).clip(-2, 2)
+    for own, seen in zip(residuals, fit.seen, strict=True):
+        own -= seen * (np.bincount(period, own) / np.bincount(period, seen).clip(min=1))[period]
+    if (residuals[:, 1:] * residuals[:, :-1]).sum() <= LASTING * (residuals**2).sum():
+        return np.zeros_like(fit.levels)
+    weights = fit.seen * np.exp((period - period.max()) / (2 * panel.timeline.four_weeks))
+    weights /= panel.timeline.four_weeks
+    return panel.store_sums(weights * residuals) / (panel.store_sums(weights) + 1.5)
 
 
 def _slopes(fit: Regression) -> Floats:
