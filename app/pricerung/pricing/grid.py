@@ -12,7 +12,7 @@ from pricerung.pricing.shelf import figure
 
 def is_whole(amount: Floats | float, unit: float) -> np.ndarray:
     ticks = np.asarray(amount) / unit
-    return np.abs(ticks - np.rint(ticks)) <= 1e-9 + 1e-14 * np.abs(ticks)
+    return np.abs(ticks - np.rint(ticks)) <= 1e-13 * ticks
 
 
 class Grid:

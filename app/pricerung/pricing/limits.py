@@ -150,8 +150,9 @@ class Limits:
         own, other = prices[gaps.product], prices[gaps.other]
         _widen(gaps.min_ratio, gaps.max_ratio, own / other, apart > 0)
         _widen(gaps.min_amount, gaps.max_amount, own - other, apart > 0)
+        units = shelf.response.units(prices)
         totals = [
-            (rule, replace(total, least=total.least - by))
+            (rule, replace(total, least=total.value(shelf, prices, units)) if by else total)
             for (rule, total), by in zip(self.totals, short, strict=True)
         ]
         return Limits(bands, gaps, totals)

@@ -19,6 +19,7 @@ from pricerung.pricing.solver.layout import lay_out, unite
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 MAX_UNITS = 1e18
+MAX_LOG_RANGE = 100
 MAX_CELLS = 60_000_000  # numbers in one problem's tables; a solve keeps about ten such arrays
 NO_COST = "No cost is known for it, so its profit is left out."
 
@@ -76,12 +77,11 @@ class Market:
         response = shelf.response
         crosses = np.flatnonzero(response.units_of != response.price_of)
         self.links = crosses[np.argsort(response.units_of[crosses], kind="stable")]
-        self._check_size(self.limits)
+        self._check_size()
+        self._check_units()
         self.own, self.effect = self._tabulate(response, self.prices)
         bare = self.unrestricted(self.limits.only([]), earnings(shelf, 1))
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.fewest, self.most = bare.units_range()
-        self._check_units()
+        self.fewest, self.most = bare.units_range()
         self._forbid_negative_sales(bare)
 
     def under(self, response: Response, problem: Problem) -> Problem:
@@ -180,16 +180,25 @@ class Market:
         )
 
     def _check_units(self) -> None:
-        sane = (np.maximum(np.abs(self.fewest), np.abs(self.most)) < MAX_UNITS).all(axis=1)
+        """Refuses a model that leaves all sense between current prices and the ladders."""
+        response = self.shelf.response
+        own, effect = self._tabulate(response, np.column_stack([self.prices, self.shelf.current]))
+        units_of = response.units_of[self.links]
+        low, high = (
+            end(own, 1) + np.bincount(units_of, end(effect, 1), len(own))
+            for end in (np.min, np.max)
+        )
+        curved = (high < np.log(MAX_UNITS)) & (high - low < MAX_LOG_RANGE)
+        sane = np.where(response.log_link, curved, np.maximum(-low, high) < MAX_UNITS)
         if not sane.all():
             raise InputError(
-                f"The model gives {self.shelf.response.products[sane.argmin()]!r} impossibly large "
+                f"The model gives {response.products[sane.argmin()]!r} impossibly large or small "
                 "sales at some prices on the ladders.",
                 "Narrow the ladders, or check its equation and the current prices.",
             )
 
-    def _check_size(self, limits: Limits) -> None:
-        n, width = self.prices.shape
+    def _check_size(self) -> None:
+        (n, width), limits = self.prices.shape, self.limits
         terms = n + sum(len(total.products) for _, total in limits.totals)
         cells = width * (
             terms * (1 + len(self.links) / n) + len(limits.bands) + len(limits.gaps) * width

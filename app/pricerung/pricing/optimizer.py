@@ -1,7 +1,6 @@
 """A demand model and a shop's rules in, a price list with its proof out."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cache
 from time import monotonic
 from typing import Any
@@ -9,35 +8,18 @@ from typing import Any
 import numpy as np
 
 from pricerung.demand.model import DemandModel
-from pricerung.demand.response import Floats
 from pricerung.pricing.checks import check, zones_of
-from pricerung.pricing.market import Market, earnings, open_shelf
+from pricerung.pricing.market import Market, open_shelf
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.overrides import rescore
-from pricerung.pricing.price_list import FrontierPoint, PriceList, Step
-from pricerung.pricing.priorities import settle
+from pricerung.pricing.price_list import FrontierPoint, PriceList
 from pricerung.pricing.reporting import Proof, Report
 from pricerung.pricing.shelf import name_some
 from pricerung.pricing.solver.clock import NO_TIME, Clock
-from pricerung.pricing.solver.problem import Problem
-from pricerung.pricing.solver.search import Search
-from pricerung.pricing.solver.steps import SdpUse, solve
-from pricerung.pricing.uncertainty import at_stake, cautious_prices, optimism, profit_and_revenue
+from pricerung.pricing.zone import Solved, ZoneSolver
 from pricerung.progress import Progress, silent
 
 __all__ = ["optimize", "rescore", "warm_up"]
-
-# Without prices that keep the rules there is nothing to return, so the time limit yields to this.
-SETTLE_SECONDS = 5.0
-
-
-@dataclass
-class _Solved:
-    prices: Floats
-    proof: Proof
-    optimism: Floats
-    frontier: Floats  # [point, (profit, revenue, changes)]
-    timed_out: bool
 
 
 def optimize(model: DemandModel, *, progress: Progress = silent, **options: Any) -> PriceList:
@@ -68,73 +50,27 @@ def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) 
         tick = _ticker(progress, (done + 0.1) / len(zones), step)
         clock = Clock(deadline, tick).share(1 / (len(zones) - done))
         market = Market(open_shelf(model, name, zone, options), zone.rules or [], options.ladder)
-        solved.append(_solve_zone(market, options, clock))
+        solved.append(ZoneSolver(market, options, clock).solve())
         report.add_zone(market, solved[-1].prices, {})
 
-    proof = _joined([zone.proof for zone in solved])
-    report.warnings += _solver_warnings(proof, any(zone.timed_out for zone in solved))
+    report.warnings += _solver_warnings(solved)
     priced = {store for zone in zones.values() for store in zone.stores}
     if left_out := [store for store in model.stores if store not in priced]:
-        report.warnings.append(
-            f"These stores are in no zone, and get no prices: {name_some(left_out)}."
-        )
+        report.warnings.append(f"These stores are in no zone: {name_some(left_out)}.")
     if options.caution and not len(report.gains[0]):
         report.warnings.append("The model states no uncertainty, so `caution` changes nothing.")
-    points = zip(_weights(options), np.sum([zone.frontier for zone in solved], axis=0), strict=True)
-    frontier = [
-        FrontierPoint(revenue_weight=weight, profit=profit, revenue=revenue, changes=round(changes))
-        for weight, (profit, revenue, changes) in points
-    ]
-    price_list = report.price_list(
-        proof, np.sum([zone.optimism for zone in solved], axis=0), frontier
-    )
+    optimism = np.sum([zone.optimism for zone in solved], axis=0)
+    price_list = report.price_list(_joined([z.proof for z in solved]), optimism, _frontier(solved))
     progress(1.0, "Priced")
     return price_list
 
 
-def _solve_zone(market: Market, options: OptimizeOptions, clock: Clock) -> _Solved:
-    shelf, measure = market.shelf, int(options.objective == "revenue")
-    limits, start = settle(market, clock.share(1, at_least=SETTLE_SECONDS))
-
-    def problem_for(revenue_weight: float) -> Problem:
-        problem = market.problem(limits, earnings(shelf, revenue_weight))
-        assert problem is not None  # `start` is on it
-        return problem
-
-    def search_for(problem: Problem, clock: Clock, sdp: SdpUse) -> Search:
-        search = Search(problem, start, baseline, clock)
-        solve(search, sdp=sdp, seed=options.seed)
-        return search
-
-    def solve_again(problem: Problem) -> Floats:
-        return search_for(problem, clock.share(0.25), "never").prices
-
-    baseline = profit_and_revenue(shelf, shelf.current)(shelf.response)[measure]
-    main = clock.share(0.5 if options.caution or options.frontier else 1)
-    search = search_for(problem_for(measure), main, "always" if options.solver == "sdp" else "auto")
-    timed_out = not search.closed and main.out()
-    prices, lean = search.prices, optimism(market, search, options.seed)
-    proof = _proof(search, shelf.zone)
-    if options.caution and shelf.response.draw:
-        prices = cautious_prices(
-            market, search, options.caution, measure, options.seed, solve_again
-        )
-        if (prices != search.prices).any():
-            proof.prices_from = "caution"
-            lean *= at_stake(shelf, prices) / max(
-                at_stake(shelf, search.prices), at_stake(shelf, prices)
-            )
-
-    frontier = []
-    for weight in _weights(options):
-        point = search.prices if weight == measure else solve_again(problem_for(weight))
-        totals = profit_and_revenue(shelf, point)(shelf.response)
-        frontier.append([*totals, shelf.changed(point[:, None]).sum()])
-    return _Solved(prices, proof, lean, np.reshape(frontier, (-1, 3)), timed_out)
-
-
-def _weights(options: OptimizeOptions) -> list[float]:
-    return np.linspace(0, 1, options.frontier).tolist()
+def _frontier(solved: list[Solved]) -> list[FrontierPoint]:
+    totals = np.sum([zone.frontier[:, 1:] for zone in solved], axis=0)
+    return [
+        FrontierPoint(revenue_weight=weight, profit=profit, revenue=revenue, changes=round(changes))
+        for weight, (profit, revenue, changes) in zip(solved[0].frontier[:, 0], totals, strict=True)
+    ]
 
 
 def _ticker(progress: Progress, share: float, step: str) -> Callable[[], None]:
@@ -148,23 +84,6 @@ def _ticker(progress: Progress, share: float, step: str) -> Callable[[], None]:
             progress(share, step)
 
     return tick
-
-
-def _proof(search: Search, zone: str) -> Proof:
-    steps = [
-        Step(
-            name=step.name,
-            zone=zone,
-            seconds=round(step.seconds, 4),
-            objective=step.value if np.isfinite(step.value) else None,
-            upper_bound=max(step.bound, search.value) if np.isfinite(step.bound) else None,
-            note=step.failure,
-        )
-        for step in search.steps
-    ]
-    bounds = [s.upper_bound for s in steps if s.name == "sdp" and s.upper_bound is not None]
-    bound = max(search.bound, search.value)
-    return Proof(bound, min(bounds, default=None), search.prices_from, search.bound_from, steps)
 
 
 def _joined(proofs: list[Proof]) -> Proof:
@@ -181,13 +100,14 @@ def _joined(proofs: list[Proof]) -> Proof:
     )
 
 
-def _solver_warnings(proof: Proof, timed_out: bool) -> list[str]:
-    notes = dict.fromkeys((s.name, s.note) for s in proof.steps if s.note not in (None, NO_TIME))
+def _solver_warnings(solved: list[Solved]) -> list[str]:
+    steps = [step for zone in solved for step in zone.proof.steps]
+    notes = dict.fromkeys((s.name, s.note) for s in steps if s.note not in (None, NO_TIME))
     warnings = [
         f"The {name} step gave nothing: {note}. The prices keep the rules and the bound holds, "
         "but it may be looser."
         for name, note in notes
     ]
-    if timed_out:
+    if any(zone.timed_out for zone in solved):
         warnings.append("The time limit ended the search. These are the best prices found by then.")
     return warnings

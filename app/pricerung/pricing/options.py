@@ -103,6 +103,11 @@ class OptimizeOptions(Options):
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the rounding and the draws behind the uplift's interval."""
 
+    @property
+    def measure(self) -> int:
+        """The objective's place in (profit, revenue), which is also its weight on revenue."""
+        return int(self.objective == "revenue")
+
 
 class Override(Options):
     """A price set by a person, in place of the recommended one."""

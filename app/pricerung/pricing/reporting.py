@@ -51,13 +51,9 @@ class Report:
     fitted: list[Floats] = field(default_factory=list)
     gains: list[Floats] = field(default_factory=list)
 
-    @property
-    def measure(self) -> int:
-        return int(self.options.objective == "revenue")
-
     def add_zone(self, market: Market, prices: Floats, overrides: dict[int, str | None]) -> None:
         shelf = market.shelf
-        objective = earnings(shelf, self.measure)
+        objective = earnings(shelf, self.options.measure)
         obstacles = find_obstacles(market, objective, prices)
         explainer = Explainer(market, objective, self.options.objective, prices, obstacles)
         self.lines += explainer.lines(overrides)
@@ -129,9 +125,9 @@ class Report:
 
     def _certificate(self, proof: Proof) -> Certificate:
         current, value = (
-            np.sum(part, axis=0)[self.measure] for part in (self.current, self.fitted)
+            np.sum(part, axis=0)[self.options.measure] for part in (self.current, self.fitted)
         )
-        noise = ROUNDING * np.abs(self.fitted)[:, self.measure].sum()
+        noise = ROUNDING * np.abs(self.fitted)[:, self.options.measure].sum()
 
         def snapped(bound: float) -> float:
             return value if abs(bound - value) <= noise else bound

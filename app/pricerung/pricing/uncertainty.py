@@ -8,6 +8,7 @@ import numpy as np
 
 from pricerung.demand.response import Floats, Response
 from pricerung.pricing.market import Market, earnings
+from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.shelf import Shelf
 from pricerung.pricing.solver.expansion import move_effects
 from pricerung.pricing.solver.polish import Polisher
@@ -71,17 +72,16 @@ def optimism(market: Market, search: Search, seed: int) -> Floats:
 def cautious_prices(
     market: Market,
     search: Search,
-    caution: float,
-    measure: int,
-    seed: int,
+    options: OptimizeOptions,
     solve_again: Callable[[Problem], Floats],
 ) -> Floats:
-    """Prices with a high gain − caution × its standard error. `measure` is 0 for profit.
+    """Prices with a high gain − caution × its standard error.
 
     A standard error is no BQP, so each move is charged for its own variance instead. Several rates
     are tried, and the lists are compared on the true lower bound, correlations included.
     """
     shelf, root = market.shelf, search.root
+    caution, measure, seed = options.caution, options.measure, options.seed
     today, n = root.nearest(shelf.current), len(root.sizes)
     fitted = move_effects(root, today)[:n]
     variance = np.zeros_like(fitted)

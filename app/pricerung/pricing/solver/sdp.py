@@ -222,9 +222,8 @@ def _cumulative_order(problem: Problem) -> sparse.csr_array:
         pair, k = np.nonzero(np.diff(match, axis=1, prepend=0) > 0)
         rows = np.arange(len(pair))
         follows = by_rung(problem, rows, partner[pair], 1.0 * (rung >= match[pair, k][:, None]))
-        blocks.append(
-            follows - by_rung(problem, rows, mover[pair], (rung >= k[:, None]).astype(float))
-        )
+        leads = by_rung(problem, rows, mover[pair], (rung >= k[:, None]).astype(float))
+        blocks.append(follows - leads)
     # A row of zeros keeps the matrix from being empty where no rule cuts anything off.
     return sparse.vstack([*blocks, sparse.csr_array((1, problem.sizes.sum()))], format="csr")
 
