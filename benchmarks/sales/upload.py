@@ -2,8 +2,8 @@
 
     python -m benchmarks.sales.upload [--rows 5000000] [--repeats 3] [SHAPE...]
 
-Each run is a fresh process. Ours is `read_sales(path).to_bytes()`: all that the service does
-between receiving a file and storing it.
+Polars and the library, `read_sales(path).to_bytes()`, each run in a fresh process, imports left
+out. HTTP is a POST to a running server on SQLite, until its reply.
 """
 
 import argparse
@@ -92,6 +92,29 @@ def _measure(who: str, path: Path) -> list[float]:
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def _post(client, path: Path) -> float:
+    start = time.perf_counter()
+    with path.open("rb") as file:
+        client.post("/v1/datasets", files={"file": file}, timeout=600).raise_for_status()
+    return time.perf_counter() - start
+
+
+def _row(shape: str, rows: int, repeats: int, client) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "sales.csv"
+        frame = SHAPES[shape](rows, np.random.default_rng(0))
+        frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+        del frame
+        runs = [[_measure(who, path) for who in ("polars", "ours")] for _ in range(repeats)]
+        peer, ours = np.median(runs, axis=0)
+        posted = np.median([_post(client, path) for _ in range(repeats)])
+        return (
+            f"| {shape} | {path.stat().st_size / 1e6:.0f} MB | {peer[0]:.2f} s "
+            f"| {ours[0]:.2f} s, {ours[0] / peer[0]:.1f}× "
+            f"| {posted:.2f} s, {posted / peer[0]:.1f}× | {ours[1] / peer[1]:.1f}× | {ours[2]:.2f} GiB |"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=list(SHAPES))
@@ -100,25 +123,14 @@ def main() -> None:
     parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.run:
-        return _run(*arguments.run)
-    print("| Shape | File | Polars | Ours | Ratio | CPU ratio | Peak memory |\n" + "|---" * 7 + "|")
-    for shape in arguments.shapes:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "sales.csv"
-            frame = SHAPES[shape](arguments.rows, np.random.default_rng(0))
-            frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
-            del frame
-            runs = [
-                [_measure(who, path) for who in ("polars", "ours")]
-                for _ in range(arguments.repeats)
-            ]
-            peer, ours = np.median(runs, axis=0)
-            size, ratio = path.stat().st_size / 1e6, ours / peer
-            print(
-                f"| {shape} | {size:.0f} MB | {peer[0]:.2f} s | {ours[0]:.2f} s "
-                f"| {ratio[0]:.1f} | {ratio[1]:.1f} | {ours[2]:.2f} GiB |"
-            )
-    return None
+        _run(*arguments.run)
+        return
+    from benchmarks.server import running_server
+
+    print("| Shape | File | Polars | Library | HTTP | CPU time | Memory |\n" + "|---" * 7 + "|")
+    with running_server() as client:
+        for shape in arguments.shapes:
+            print(_row(shape, arguments.rows, arguments.repeats, client), flush=True)
 
 
 if __name__ == "__main__":

@@ -196,6 +196,8 @@ def test_ambiguous_numbers_name_the_option_that_settles_them(mark, separator, th
         ([f"{day(31 * month):%b %Y}" for month in range(12)], "month", day(0)),
         ([f"{day(number):%y-%m-%d}" for number in range(60)], "day", day(0)),
         ([day(5 + 7 * week) for week in range(20)], "week", day(5)),
+        ([f"{day(7 * week)} - {day(7 * week + 6)}" for week in range(20)], "week", day(0)),
+        ([day(14 * fortnight) for fortnight in range(20)], "week", day(0)),
         ([f"Week {week}" for week in range(40, 60)], "number", 40),
         (list(range(40, 60)), "number", 40),
     ],
@@ -203,6 +205,29 @@ def test_ambiguous_numbers_name_the_option_that_settles_them(mark, separator, th
 def test_the_period_is_read_from_the_dates(dates, period, start):
     sales = read_sales(history([2.0] * len(dates)).with_columns(date=pl.Series(dates)))
     assert (sales.period, sales.report.start, sales.report.periods) == (period, start, len(dates))
+
+
+@pytest.mark.parametrize(
+    ("every", "parts", "period"),
+    [
+        (7, {"Year": "%G", "Week": "%V"}, "week"),
+        (1, {"year": "%Y", "month": "%m", "day": "%d"}, "day"),
+    ],
+)
+def test_a_date_in_parts(every, parts, period):
+    frame = history([2.0] * 70, every)
+    apart = frame.with_columns(
+        **{name: pl.col("date").dt.strftime(form) for name, form in parts.items()}
+    )
+    sales = read_sales(apart.drop("date").write_csv().encode())
+    assert (sales.period, sales.table["date"].to_list()) == (period, frame["date"].to_list())
+
+
+def test_a_thousands_dot_far_down_a_file_with_decimal_commas():
+    frame = history([0] * 100).with_columns(
+        price=pl.lit("2,50"), units=pl.Series(["999"] * 99 + ["1.234"])
+    )
+    assert read_sales(frame.write_csv(separator="\t").encode()).table["units"][-1] == 1234
 
 
 def test_a_column_of_dates_beats_a_weekday_or_a_week_number():

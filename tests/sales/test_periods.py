@@ -31,6 +31,11 @@ def test_a_day_entered_four_times_is_not_summed():
     assert_frame_equal(sales.table, read_sales(CLEAN).table.filter(~at(5)))
 
 
+def test_one_repeat_among_slow_sellers_is_a_conflict():
+    sales = read_sales(pl.concat([history([2.0] * 30, units=2), history([2.0], units=3)]))
+    assert (sales.report.grain, counted(sales)) == ("periods", {"conflict": 2})
+
+
 def test_a_file_pasted_twice_counts_once():
     assert_frame_equal(read_sales(pl.concat([CLEAN, CLEAN])).table, read_sales(CLEAN).table)
 

@@ -14,7 +14,7 @@ from pricerung.sales.cells import levels
 from pricerung.sales.factors import Survey, survey, with_factors
 from pricerung.sales.gaps import TO_WEEKS, Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
-from pricerung.sales.periods import Calendar
+from pricerung.sales.periods import Calendar, stride
 from pricerung.sales.records import RESERVED
 from pricerung.sales.report import ColumnUse
 from pricerung.sales.runs import Floats, codes, series_begin
@@ -35,7 +35,7 @@ class _Builder:
         self.ledger, self.uploads = ledger, ledger.uploads
         records, options = ledger.records, ledger.uploads.options
         self.tally = Tally.after(self.uploads.counts, self.uploads.warnings)
-        dates = records["date"].filter(records["units"].is_not_null()).unique().sort()
+        dates = records.select("date", "units").drop_nulls()["date"].unique().sort()
         if dates.is_empty():
             _require_periods(0)
         self.calendar = Calendar.of(dates, self.uploads.grain, options.period)
@@ -45,6 +45,10 @@ class _Builder:
         limits.check(
             self.width, limits.MAX_PERIODS, "periods from first to last", "Check the dates."
         )
+        if self.calendar.period != "day" and (apart := stride(periods)) > 1:
+            self.tally.warnings.append(
+                f"The rows are {apart} periods apart, so a forecast for one period covers {apart}."
+            )
         self.unit = options.currency_unit or currency_unit(records)
         self.filled_rows: list[int] = []
         self.own_factors = [name for name in records.columns if name not in RESERVED]

@@ -66,7 +66,7 @@ def looks_like_dates(column: pl.Series) -> bool:
 
 def _without_time(text: pl.Series) -> pl.Series:
     """Timestamps are nearly all different, and their days are few."""
-    if text.str.slice(10, 4).str.contains("^[T ][0-9]{2}:").all():
+    if text.str.contains("^[0-9-]{10}[T ][0-9]{2}:").all():
         return text.str.slice(0, 10)
     return text.str.replace(TIME, "")
 
@@ -95,7 +95,8 @@ def _readings(text: str) -> Readings:
     """The date that the text is under each order of day, month and year that it allows."""
     if iso := _ISO.fullmatch(text):
         return _always(_date(iso[1], int(iso[2]), iso[3]))
-    text = _WEEKDAY.sub("", text[:60])
+    # A range of dates counts as its first.
+    text = _WEEKDAY.sub("", re.split(r" (?:-|–|to) |(?<=-\d\d)/", text[:60])[0])
     fields = re.findall("[0-9]+", text)
     words = [
         word
@@ -168,10 +169,8 @@ def _order(readings: dict[str, Readings], earlier: DateOrder | None, name: str) 
         orders = [order for order in orders if _years(fits[order]) <= tightest + 2]
     if all(fits[order] == fits[orders[0]] for order in orders):
         return orders[0]
-    example, found = next(
-        (text, found)
-        for text, found in open_to_doubt.items()
-        if len({found.get(o) for o in orders}) > 1
+    example, found = max(
+        open_to_doubt.items(), key=lambda item: len({item[1].get(o) for o in orders})
     )
     meanings = " or ".join(f"{found[o]:%d %B %Y} ({o})" for o in orders if o in found)
     raise InputError(

@@ -9,7 +9,7 @@ import polars as pl
 
 from pricerung.sales import limits
 from pricerung.sales.cells import levels
-from pricerung.sales.periods import Calendar
+from pricerung.sales.periods import Calendar, stride
 from pricerung.sales.runs import Floats, Ints, Mask, begins, codes, ends, extents, series_begin
 from pricerung.sales.tally import Tally
 
@@ -60,6 +60,10 @@ def _traded(sold: Floats, written: Mask, calendar: Calendar) -> Mask:
     if calendar.period == "day":
         for weekday in range(7):
             trading[:, weekday::7] &= written[:, weekday::7].any(axis=1, keepdims=True)
+    else:
+        trading[:, np.arange(sold.shape[1]) % stride(np.flatnonzero(written.any(axis=0))) > 0] = (
+            False
+        )
     return np.where(quiet[:, None], trading, selling)
 
 

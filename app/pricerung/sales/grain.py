@@ -29,25 +29,33 @@ def infer_grain(records: Records, first: Mask) -> Grain:
         return "periods"
     if any(plain(use.column) == "time" and use.role != "date" for use in records.uses.values()):
         return "lines"
-    _, sizes = extents(first)
-    repeated = float((sizes > 1).mean())
-    # A till line is a few units and never none. Totals repeat seldom, or by being pasted twice.
-    small = (rows["units"] <= 3).mean() > 0.6 and (rows["units"] == 0).mean() < 0.02  # type: ignore[operator]
-    if small and repeated > 0.02:
-        return "lines"
-    differing = float(
-        (~first & (rows["units"] != rows["units"].shift()).fill_null(False).to_numpy()).sum()
-    )
-    if differing < 0.25 * len(sizes):
+    # Till lines repeat on most dates. Totals repeat on a few, or by being pasted twice.
+    if rows["date"].filter(~first).n_unique() < 0.35 * rows["date"].n_unique():
         return "periods"
-    _refuse_unmapped_store(records, first)
-    if (sizes == sizes.max()).mean() > 0.9 and "price" in rows and not small:
+    _, sizes = extents(first)
+    units = rows["units"].to_numpy()
+    small = (units <= 3).mean() > 0.6 and (units == 0).mean() < 0.02
+    if not (small and (sizes > 1).mean() > 0.02) and _changes_within(rows["units"], first) < 0.25:
+        return "periods"
+    if (sizes == sizes.max()).mean() > 0.9 or not small:
+        _refuse_unmapped_store(records, first)
+    if (
+        (sizes == sizes.max()).mean() > 0.9
+        and "price" in records.roles
+        and _changes_within(rows["price"], first) > 0.8
+    ):
         raise InputError(
-            f"Nearly every date and product has {sizes.max()} rows, and they differ.",
+            f"Nearly every date and product has {sizes.max()} rows, at different prices.",
             "If they are different stores, map that column as store. "
             "If they are to be summed, set the option `grain` to lines.",
         )
     return "lines"
+
+
+def _changes_within(column: pl.Series, first: Mask) -> float:
+    """How often the value changes within one date, store and product, on average."""
+    changes = (column != column.shift()).fill_null(False).to_numpy() & ~first
+    return float(changes.sum() / first.sum())
 
 
 def _times_differ(records: Records) -> bool:

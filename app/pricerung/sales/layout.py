@@ -32,7 +32,9 @@ class Layout:
             self._lengthen(products)
             self._assign(Columns(), mapping.over(inherited))
         self._require_roles()
+        self._join_year()
         self._continue_orders()
+        self._warn_of_doubles()
         return self._with_uses()
 
     def as_side(self, mapping: Columns, of_sales: Columns) -> "Layout":
@@ -41,6 +43,7 @@ class Layout:
         headers = {role: header for role, header in given if not isinstance(header, dict)}
         self._assign(mapping, Columns.parse(headers))
         if "date" in self.roles:
+            self._join_year()
             # In a calendar, Volume is the traffic's and Description the holiday's.
             for role, header in list(self.roles.single.items()):
                 misread = role in ("units", "price", "revenue") or plain(header) == "description"
@@ -124,6 +127,40 @@ class Layout:
                     f"the columns are {listing(self.cells.columns)}.",
                     remedy,
                     column=role,
+                )
+
+    def _join_year(self) -> None:
+        """A week, month or day that starts again each year is read with the Year column."""
+        header = self.roles.single["date"]
+        named = {plain(name): name for name in self.cells.columns}
+        unit = plain(header).removesuffix("number")
+        parts = {"week": ["year"], "month": ["year"], "day": ["year", "month"]}.get(unit)
+        if not parts or not all(part in named for part in parts):
+            return
+        columns = pl.col(*(named[part] for part in parts), header)
+        numbers = self.cells.select(
+            columns.cast(pl.Float64, strict=False).cast(pl.Int32, strict=False)
+        )
+        steps = numbers.drop_nulls().unique().sort(numbers.columns)
+        new_year = (steps.to_series().diff() > 0).any()
+        runs_on = (steps[header] > 53).any() or (new_year and steps[header].is_sorted())
+        if steps.is_empty() or runs_on or not steps.to_series().is_between(1900, 2200).all():
+            return
+        date = pl.concat_str(pl.all(), separator="-W" if unit == "week" else "-")
+        self.cells = self.cells.with_columns(numbers.select(date.alias(header)))
+        self.uses[header] = ColumnUse(column=header, role="date", note="Read with the year.")
+
+    def _warn_of_doubles(self) -> None:
+        taken = self.roles.by_header()
+        used = {
+            plain(header): header
+            for role, header in self.roles.single.items()
+            if role not in self.roles.mapped
+        }
+        for header in self.cells.columns:
+            if header not in taken and (twin := used.get(plain(header))):
+                self.tally.warnings.append(
+                    f"Of the columns {twin!r} and {header!r}, the first was used."
                 )
 
     def _continue_orders(self) -> None:

@@ -24,6 +24,11 @@ def spacing(dates: pl.Series) -> Period:
     return "day" if gap < 6 else "week" if gap < 28 or (gaps % 7 == 0).all() else "month"
 
 
+def stride(periods: Ints) -> int:
+    """How far apart the sorted, distinct periods all are: 2 for fortnights, 3 for quarters."""
+    return int(np.gcd.reduce(np.diff(periods))) or 1
+
+
 @dataclass(frozen=True)
 class Calendar:
     period: Period

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pricerung.sales.blocks import each
+from pricerung.sales.blocks import BLOCK_ROWS, each
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -70,14 +70,20 @@ def series_begin(rows: pl.DataFrame) -> Mask:
 
 def _sort_key(rows: pl.DataFrame, time: str) -> Ints:
     """One number a row that sorts as product, store and time do."""
-    key = np.zeros(rows.height, dtype=np.int64)
-    for name in ("product", "store", time):
-        values = rows[name].to_physical().to_numpy()
-        if np.ptp(values) > 2**24:
-            values = np.unique(values, return_inverse=True)[1]
-        key *= int(np.ptp(values)) + 1
-        key += values
-        key -= values.min()
+    product, store, t = (rows[name].to_physical().to_numpy() for name in ("product", "store", time))
+    if np.ptp(t) > 2**24:
+        t = np.unique(t, return_inverse=True)[1]
+    key, start, stores, width = (
+        np.empty(len(t), np.int64),
+        t.min(),
+        int(store.max()) + 1,
+        int(np.ptp(t)) + 1,
+    )
+    for at in range(0, len(key), BLOCK_ROWS):
+        part = slice(at, at + BLOCK_ROWS)
+        key[part] = (product[part].astype(np.int64) * stores + store[part]) * width + (
+            t[part] - start
+        )
     return key
 
 

@@ -18,6 +18,7 @@ from pricerung.sales.headers import CODES, plain, role_of
 
 LONGEST_ROW = 2**21
 _TOP_ROWS = 50
+_COMMA = re.compile("[0-9],[0-9]")
 # With three decimals, it might be thousands.
 _PLAIN = re.compile(r"(?![1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.?[0-9]*")
 
@@ -53,7 +54,8 @@ def from_delimited(text: IO[bytes], lines: int, codes: Collection[str]) -> Sheet
         at, header = -1, distinct_headers([None] * len(header))  # Bare numbers have no header.
     limits.check_shape(lines - at - 1, len(header))
     as_text = dict.fromkeys(header, pl.String)
-    numbers = _plain_numbers(header, top[at + 1 :], codes) if separator != ";" else []
+    commas = separator == ";" or any(_COMMA.search(cell) for row in top[at + 1 :] for cell in row)
+    numbers = [] if commas else _plain_numbers(header, top[at + 1 :], codes)
     for schema in [as_text | dict.fromkeys(numbers, pl.Float64)] * bool(numbers) + [as_text]:
         text.seek(0)
         with suppress(pl.exceptions.PolarsError):
