@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pricerung.demand.design import ANSWERED, Column, Target
+from pricerung.demand.design import ANSWERED, SHOCK, Column, Target
 from pricerung.demand.regression import Regression
 from pricerung.demand.response import Floats
 
@@ -43,9 +43,7 @@ def control_shocks(fit: Regression, shocks: int) -> None:
     """Give each product a column for each unseen shock, made from the others' residuals."""
     count = fit.products
     shared = np.zeros_like(fit.residuals)
-    present = [
-        [j for j, c in enumerate(t.own) if c.source.startswith("shock")] for t in fit.targets
-    ]
+    present = [[j for j, c in enumerate(t.own) if c.source.startswith(SHOCK)] for t in fit.targets]
     for k, places in enumerate(present):
         for j in places:
             shared[k] += fit.posterior.mean[k, len(fit.shared) + j] * fit.targets[k].own[j].values
@@ -55,7 +53,7 @@ def control_shocks(fit: Regression, shocks: int) -> None:
         loading = loading * np.sign(loading[abs(loading).argmax()] if number else loading.sum())
         others = (loading @ scaled - loading[:, None] * scaled) / np.sqrt(count) / 10
         for target, places, values in zip(fit.targets, present, others, strict=False):
-            column = Column("control", f"shock {number}", values)
+            column = Column("control", f"{SHOCK} {number}", values)
             if places:
                 target.own[places[number]] = column
             else:

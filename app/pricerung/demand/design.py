@@ -28,6 +28,7 @@ PRIORS = {
     "control": Prior(share=1, mean=0, spread=2, tail=5),
 }
 ANSWERED = "answered price"  # the control that goes with instruments
+SHOCK = "shock"
 MAX_RAMPS = 8
 LAGS = {"day": 7, "week": 2, "number": 2, "month": 1}
 

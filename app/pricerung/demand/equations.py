@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pricerung.demand.design import Column
+from pricerung.demand.design import SHOCK, Column
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -14,7 +14,8 @@ from pricerung.demand.timeline import TREND
 # No forecast exceeds this many times the most that a store sold in a period.
 CEILING = 10
 # Missed effects mostly share a sign, so they add up faster than independent errors would.
-SAME_SIGN = 3
+# Under a shock they are also hard to tell from it.
+SAME_SIGN, UNDER_SHOCK = 2, 4
 MOST_LEFT_OUT = 0.3  # as the standard error of an elasticity
 
 
@@ -107,6 +108,8 @@ def _left_out(fit: Regression, k: int) -> Floats:
     faint = np.zeros(len(variance), bool)
     faint[:count] = fit.allowed[k, :count] & ~fit.edges[k, :count] & (np.arange(count) != k)
     dropped = SAME_SIGN * variance[:count][~fit.allowed[k, :count]].sum()
+    if any(column.source.startswith(SHOCK) for column in fit.targets[k].own):
+        dropped *= UNDER_SHOCK
     return faint * min(dropped / max(faint.sum(), 1), MOST_LEFT_OUT**2)
 
 
