@@ -111,7 +111,8 @@ def _row(shape: str, rows: int, repeats: int, client) -> str:
         return (
             f"| {shape} | {path.stat().st_size / 1e6:.0f} MB | {peer[0]:.2f} s "
             f"| {ours[0]:.2f} s, {ours[0] / peer[0]:.1f}× "
-            f"| {posted:.2f} s, {posted / peer[0]:.1f}× | {ours[1] / peer[1]:.1f}× | {ours[2]:.2f} GiB |"
+            f"| {posted:.2f} s, {posted / peer[0]:.1f}× "
+            f"| {ours[1] / peer[1]:.1f}× | {ours[2]:.2f} GiB |"
         )
 
 

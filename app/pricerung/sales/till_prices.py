@@ -14,6 +14,7 @@ _CHANCE = 1e-3
 # What a line at a bulk or coupon rate counts for. Not nothing: the shelf may yet move there.
 _ASIDE_WEIGHT = 0.1
 _DEEPEST_BULK_RATE = 0.65
+_TIER = ["product", "paid"]
 
 
 def shelf_prices(lines: pl.DataFrame, first: Mask, unit: float) -> tuple[Floats, Mask]:
@@ -31,15 +32,14 @@ def shelf_prices(lines: pl.DataFrame, first: Mask, unit: float) -> tuple[Floats,
         return price, np.zeros(len(paid), dtype=bool)
     priced = np.add.reduceat(~np.isnan(paid), starts, dtype=np.float64)
     support = priced.copy()
-    offers = _offers(
-        pl.DataFrame({"product": product, "cell": cell, "paid": paid, "units": units}), mixed[cell]
-    )
+    ballots = pl.DataFrame({"product": product, "cell": cell, "paid": paid, "units": units})
+    offers = _with_aside(_with_bulk(_offers(ballots, mixed[cell])))
     winners = _winners(offers)
     price[mixed], support[mixed] = winners["paid"], winners["lines"]
     needed = _needed(product[starts], priced - support, priced)
     cells = pl.DataFrame({"product": product[starts], "paid": price})
-    asides = offers.filter("aside").select("product", "paid", "aside").unique()
-    aside = cells.join(asides, on=["product", "paid"], how="left", maintain_order="left")["aside"]
+    asides = offers.filter("aside").select(*_TIER, "aside").unique()
+    aside = cells.join(asides, on=_TIER, how="left", maintain_order="left")["aside"]
     support[aside.is_not_null().to_numpy()] *= _ASIDE_WEIGHT
     new_series = begins(product[starts], codes(lines["store"].gather(starts)))
     price = _steadied(price, support, needed, new_series)
@@ -71,60 +71,61 @@ def unrounded_by_weight(product: Ints, price: Floats, units: Floats, unit: float
 
 
 def _offers(lines: pl.DataFrame, mixed: Mask) -> pl.DataFrame:
-    """A row for each price of a cell with several, dearest first. `aside` marks a price that is
-    paid beside the shelf price and not in place of it: a bulk rate, a coupon, another channel.
+    """A row for each price of a cell that has several, dearest first.
+
+    `lines` and `size` are the count and mean quantity of its lines there. `overall` and `cells`
+    count the lines and cells that have this price anywhere in the product's history.
     """
-    tier, paid, count = ["product", "paid"], pl.col("paid"), pl.col("lines")
-    lines = lines.with_columns(mixed=mixed, opens=begins(lines["cell"].to_numpy())).filter(
-        paid.is_not_nan()
+    lines = lines.with_columns(mixed=mixed, opens=begins(lines["cell"].to_numpy())).drop_nans(
+        "paid"
     )
-    offers = (
-        lines.filter("mixed")
-        .group_by("product", "cell", "paid")
-        .agg(lines=pl.len(), size=pl.col("units").mean())
-    )
-    alone = (
-        lines.filter(~pl.col("mixed"))
-        .group_by(tier)
-        .agg(alone_lines=pl.len(), alone=pl.col("opens").sum())
-    )
-    offers = (
-        offers.join(alone, on=tier, how="left")
-        .fill_null(0)
+    offers = lines.filter("mixed").group_by("cell", *_TIER)
+    alone = lines.filter(~pl.col("mixed")).group_by(_TIER)
+    return (
+        offers.agg(lines=pl.len(), size=pl.col("units").mean())
+        .join(alone.agg(overall=pl.len(), cells=pl.col("opens").sum()), on=_TIER, how="left")
+        .with_columns(
+            pl.col("overall").fill_null(0) + pl.col("lines").sum().over(_TIER),
+            pl.col("cells").fill_null(0) + pl.len().over(_TIER),
+        )
         .sort("cell", "paid", descending=[False, True])
     )
-    offers = offers.with_columns(
-        overall=count.sum().over(tier) + pl.col("alone_lines"),
-        cells=pl.len().over(tier) + pl.col("alone"),
-    )
+
+
+def _often(found: str) -> pl.Expr:
+    """Whether it holds in a quarter of the cells that have this price, and in two at least."""
+    return pl.col(found).sum().over(_TIER) >= (0.25 * pl.col("cells")).clip(2)
+
+
+def _with_bulk(offers: pl.DataFrame) -> pl.DataFrame:
+    """`bulk` marks a price a little under a common one, and paid by clearly larger lines."""
 
     def dearer(name: str) -> pl.Expr:
         return pl.when(pl.col("cell") == pl.col("cell").shift()).then(pl.col(name).shift())
 
-    near = (paid >= _DEEPEST_BULK_RATE * dearer("paid")) & (
-        dearer("overall") >= 0.2 * pl.col("overall")
-    )
-    larger = pl.when(near).then(pl.col("size") >= 1.5 * dearer("size"))
-    offers = offers.with_columns(larger=larger).with_columns(
-        bulk=(pl.col("larger").sum().over(tier) >= (0.25 * pl.col("cells")).clip(2))
-        & (pl.col("larger").mean().over(tier) >= 0.7)
-    )
-    offers = offers.with_columns(fame=pl.when("bulk").then(0).otherwise("overall"))
-    top = pl.col("fame").arg_max()
+    near = pl.col("paid") >= _DEEPEST_BULK_RATE * dearer("paid")
+    common = dearer("overall") >= 0.2 * pl.col("overall")
+    larger = pl.when(near & common).then(pl.col("size") >= 1.5 * dearer("size"))
+    mostly = pl.col("larger").mean().over(_TIER) >= 0.7
+    return offers.with_columns(larger=larger).with_columns(bulk=_often("larger") & mostly)
+
+
+def _with_aside(offers: pl.DataFrame) -> pl.DataFrame:
+    """`aside` marks a price that is paid beside the shelf price and not in place of it.
+
+    That is a bulk rate, or a price often found beside a commoner one that either outsells it
+    there (a coupon) or is paid by lines of quite another size (another channel).
+    """
+    rank, beside = pl.col("rank"), pl.col("beside")
+    offers = offers.with_columns(rank=pl.when("bulk").then(0).otherwise("overall"))
     offers = offers.with_columns(
-        rival=count.get(top).over("cell"),
-        rival_size=pl.col("size").get(top).over("cell"),
-        beside=pl.col("fame") < pl.col("fame").max().over("cell"),
+        pl.col("lines", "size").get(rank.arg_max()).over("cell").name.prefix("rival_"),
+        beside=rank < rank.max().over("cell"),
     )
-    beside = pl.col("beside")
-    often = beside.sum().over(tier) >= (0.25 * pl.col("cells")).clip(2)
-    outsold = (beside * count).sum().over(tier) <= 1.2 * (beside * pl.col("rival")).sum().over(tier)
-    other_buyers = (pl.col("size") / pl.col("rival_size")).log().filter(beside).mean().over(
-        tier
-    ).abs() > 0.5
-    return offers.with_columns(
-        aside=(pl.col("bulk") | (often & (outsold | other_buyers))).fill_null(False)
-    )
+    own, rivals = ((beside * pl.col(name)).sum().over(_TIER) for name in ("lines", "rival_lines"))
+    size_gap = (pl.col("size") / pl.col("rival_size")).log().filter(beside).mean().over(_TIER)
+    second = _often("beside") & ((own <= 1.2 * rivals) | (size_gap.abs() > 0.5))
+    return offers.with_columns(aside=(pl.col("bulk") | second).fill_null(False))
 
 
 def _winners(offers: pl.DataFrame) -> pl.DataFrame:
@@ -137,10 +138,8 @@ def _winners(offers: pl.DataFrame) -> pl.DataFrame:
 
 def _needed(product: Ints, odd_lines: Floats, lines: Floats) -> Floats:
     """For each cell, how many lines in a row must agree before their price is believed."""
-    dissent, chances = (
-        np.bincount(product, odd_lines),
-        np.bincount(product, np.maximum(lines - 1, 0)),
-    )
+    dissent = np.bincount(product, odd_lines)
+    chances = np.bincount(product, np.maximum(lines - 1, 0))
     # A slow seller shows little of its own, so it starts from the shop's share of odd prices.
     overall = dissent.sum() / max(chances.sum(), 1)
     share = np.clip((dissent + 10 * overall) / (chances + 10), 1e-9, 0.6)
