@@ -228,7 +228,7 @@ def awkward(kind):
                 "y": shop.noise[::-1, 0],
                 "z": shop.logs[:, -1],
             },
-            "many factors": {f"x{n}": shop.rng.normal(size=shape[0]) for n in range(130)},
+            "many factors": {f"x{n}": shop.rng.normal(size=shape[0]) for n in range(105)},
         }.get(kind, {})
     )
     late = (pl.col("product") != "P001") | (pl.col("date") > START + datetime.timedelta(86))
@@ -238,8 +238,10 @@ def awkward(kind):
 @pytest.mark.parametrize("link", ["identity", "log"])
 @pytest.mark.parametrize(
     "kind",
-    "short,wide,single,still,barely moved,constant,exact,huge,tiny,one sale,spike,twin factors,"
-    "many factors,new product".split(","),
+    [
+        *("short", "wide", "single", "still", "barely moved", "constant", "exact", "huge", "tiny"),
+        *("one sale", "spike", "twin factors", "many factors", "new product"),
+    ],
 )
 def test_an_awkward_history_gives_a_model_that_does_not_explode(kind, link):
     table = awkward(kind)
@@ -248,6 +250,12 @@ def test_an_awkward_history_gives_a_model_that_does_not_explode(kind, link):
         records = [{"product": p.product, "price": p.price * rate} for p in model.products]
         assert (units(model, records) <= 10 * max(table["units"].max(), 0.1)).all()
     assert all(e.low <= e.elasticity <= e.high for e in model.elasticities().items)
+
+
+def test_numbers_past_what_a_model_holds_are_refused():
+    shop = Known(2, days=40)
+    with pytest.raises(pricerung.InputError, match="past what a model can hold"):
+        fit(shop.table(price=shop.prices * 1e13))
 
 
 def test_orange_juice(public_data):

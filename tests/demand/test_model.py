@@ -1,7 +1,9 @@
+import contextlib
 import copy
+import json
 import math
-import xml.etree.ElementTree as ElementTree
 
+import networkx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -124,12 +126,8 @@ def test_the_graph_has_signs_and_keeps_names_as_text():
     )
     signs = {(edge.source, edge.target): edge.sign for edge in model.graph().edges}
     assert (signs["price:B", "units:B"], signs["units:A", "units:B"]) == (-1, 1)
-    ids = [
-        element.get("id") for element in ElementTree.fromstring(model.graph().to_graphml()).iter()
-    ]
-    assert "factor:<rain>&" in ids or "<rain>&" in "".join(
-        ElementTree.fromstring(model.graph().to_graphml()).itertext()
-    )
+    graph = networkx.parse_graphml(model.graph().to_graphml())
+    assert graph.edges["factor:<rain>&", "units:A"]["sign"] == -1
     assert model.formulas()["units:A"] == "units(A) = 300 − 100 price(A) − 30 <rain>&"
 
 
@@ -171,3 +169,27 @@ def test_an_unsound_document_is_refused(spoil, cause):
 def test_a_question_that_the_model_cannot_answer_names_the_cause(ask, cause):
     with pytest.raises(InputError, match=cause):
         ask(DemandModel.parse(document()))
+
+
+EXTREME = st.sampled_from([0, 1e-30, -1, 50, 1e30, -1e30])
+
+
+@given(
+    st.lists(EXTREME, min_size=5, max_size=5),
+    st.sampled_from(["identity", "log"]),
+    st.sampled_from([1e-6, 2, 1e12]),
+)
+def test_extreme_equations_give_finite_replies_or_a_refusal(numbers, link, price):
+    a, b, c, d, e = numbers
+    shape = "log" if link == "log" else "linear"
+    terms = [term("price:A", b, "inverse", error=[c]), term("factor:x", d, "log")]
+    equations = [
+        {"target": "units:A", "link": link, "intercept": a, "terms": terms},
+        {"target": "units:B", "link": "log", "intercept": 1, "terms": [term("units:A", e, shape)]},
+    ]
+    products = [{"product": name, "price": price, "cost": 1} for name in "AB"]
+    model = DemandModel.parse({"products": products, "equations": equations})
+    records = [{"product": name, "price": 3, "x": 2} for name in "AB"]
+    for ask in (model.elasticities, lambda: model.curve("A"), lambda: model.forecast(records)):
+        with contextlib.suppress(InputError):
+            assert json.dumps(ask().model_dump(), allow_nan=False)

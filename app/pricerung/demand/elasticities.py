@@ -7,6 +7,7 @@ import numpy as np
 from pricerung.demand.document import Document
 from pricerung.demand.reduced_form import ReducedForm
 from pricerung.demand.response import Floats, Response, price_shapes
+from pricerung.demand.zones import check_size
 from pricerung.errors import InputError
 from pricerung.options import Result
 
@@ -51,6 +52,7 @@ class Curve(Result):
     points: list[CurvePoint]
 
 
+@np.errstate(all="ignore")
 def elasticities(model: Document, response: Response) -> Elasticities:
     prices = response.current_prices[response.price_of]
     slopes = np.stack([prices, np.ones_like(prices), -1 / prices], axis=1)
@@ -65,6 +67,7 @@ def elasticities(model: Document, response: Response) -> Elasticities:
         rng = np.random.default_rng(0)
         for _ in range(DRAWS):
             variance += (at_current_prices(response.draw(rng)) - values) ** 2 / DRAWS
+    check_size(values + np.sqrt(variance))
     form, names = ReducedForm(model), [product.product for product in model.products]
     pairs = zip(form.units_of[form.in_graph], form.price_of[form.in_graph], strict=True)
     linked = {(names[i], names[j]) for i, j in pairs}
@@ -90,6 +93,7 @@ def elasticities(model: Document, response: Response) -> Elasticities:
     )
 
 
+@np.errstate(all="ignore")
 def curves(response: Response, products: Sequence[str]) -> list[Curve]:
     place = {name: i for i, name in enumerate(response.products)}
     for name in sorted(set(products) - place.keys()):
@@ -118,6 +122,7 @@ def curves(response: Response, products: Sequence[str]) -> list[Curve]:
     rng = np.random.default_rng(0)
     draws = [response.draw(rng) for _ in range(DRAWS // 2)] if response.draw else [response]
     mean, band = units(response), np.quantile([units(d) for d in draws], [0.05, 0.95], axis=0)
+    check_size(np.array([mean, *band]))
     margins = prices - response.costs[at]
     figures = np.stack([prices, mean, *band, margins * mean, *np.sort(margins * band, axis=0)]).T
     return [

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
+from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from pricerung.demand import evidence, roles
@@ -30,6 +31,8 @@ from pricerung.demand.panel import Panel, lay_out
 from pricerung.demand.selection import Choice, choose
 from pricerung.demand.structure import price_setting
 from pricerung.demand.zones import zone_shelf
+from pricerung.errors import TooLarge
+from pricerung.options import describe_invalid
 from pricerung.progress import Progress, between, silent
 from pricerung.sales.history import Ledger, Sales
 from pricerung.sales.reading import read_sales
@@ -79,25 +82,35 @@ def split(sales: Sales, options: FitOptions) -> list[Sales]:
 
 def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> DemandModel:
     """The model of one of the groups that `split` gave."""
-    # The matrices are small: more threads would only wait for each other.
-    with threadpool_limits(1, "blas"):
-        progress(0, "Judging the factors")
-        panel = lay_out(sales, options.country)
-        factors, tied = roles.judge(panel, options), evidence.tied_prices(panel)
+    try:
+        # The matrices are small: more threads would only wait for each other.
+        with threadpool_limits(1, "blas"):
+            return _fit_group(sales, options, progress)
+    except ValidationError as error:
+        raise TooLarge(
+            f"The data is past what a model can hold. {describe_invalid(error.errors()[:1])}",
+            "Shorten names of more than 1,000 characters, and check the scale of the numbers.",
+        ) from None
 
-        def fit_fold(train: Panel, link: Link) -> Document:
-            found = estimate(train, link, factors, tied, options)
-            return write_down(found.fit, describe(train, factors, usual=False))
 
-        links = _links(panel, options)
-        if _is_a_still_part(sales):
-            choice = Choice(links[0])
-        else:
-            choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
-        progress(0.8, "Learning the causal graph")
-        found = estimate(panel, choice.link, factors, tied, options)
-        model = write_down(found.fit, describe(panel, factors))
-        habits = price_setting(found.fit, options)
+def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandModel:
+    progress(0, "Judging the factors")
+    panel = lay_out(sales, options.country)
+    factors, tied = roles.judge(panel, options), evidence.tied_prices(panel)
+
+    def fit_fold(train: Panel, link: Link) -> Document:
+        found = estimate(train, link, factors, tied, options)
+        return write_down(found.fit, describe(train, factors, usual=False))
+
+    links = _links(panel, options)
+    if _is_a_still_part(sales):
+        choice = Choice(links[0])
+    else:
+        choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
+    progress(0.8, "Learning the causal graph")
+    found = estimate(panel, choice.link, factors, tied, options)
+    model = write_down(found.fit, describe(panel, factors))
+    habits = price_setting(found.fit, options)
     model = with_reversion(model, panel, choice.reversion, choice.periods)
     for equation in model.equations:
         equation.level_error = choice.level_error

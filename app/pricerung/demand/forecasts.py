@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Product
 from pricerung.demand.elasticities import Z90
 from pricerung.demand.options import ForecastRecord, Horizon
 from pricerung.demand.response import SHAPES, Floats, Indices, price_shapes
 from pricerung.demand.scenario import Scenario, Values, as_values, categorical_by_name
-from pricerung.demand.zones import MAX_LOG_UNITS, check_stores, horizon_dates
+from pricerung.demand.zones import MAX_LOG_UNITS, check_size, check_stores, horizon_dates
 from pricerung.errors import InputError, TooLarge
 from pricerung.options import Result
 
@@ -23,8 +23,6 @@ NOT_FACTORS = frozenset({"units", "revenue", "cost", "category", "stock", "stock
 
 
 class Forecast(Result):
-    model_config = ConfigDict(extra="allow")
-
     date: int | datetime.date
     product: str
     price: float
@@ -93,8 +91,7 @@ def forecast(model: Document, records: Sequence[ForecastRecord]) -> Forecasts:
             parts = _moments(equation, products[name], eta, prices[name][row])
             np.add.at(moments.T, rows.record[cells], parts.T)
         mean, low, high = _interval(*moments)
-    if not np.isfinite([mean, low, high]).all():
-        raise InputError("The model gives impossibly large sales.", "Check prices and equations.")
+    check_size(np.array([mean, low, high]))
     forecasts = []
     for k, record in enumerate(records):
         seen = products[record.product]

@@ -23,6 +23,7 @@ CLEAR_MARGIN = 6.0
 # One year seldom shows the order clearly, and to hold visitors fixed is the costlier mistake. So a
 # factor that behaves like footfall or like a result is taken for one unless it is this far behind.
 OPEN_QUESTION = -15.0
+FEWEST_TO_JUDGE = 30  # periods
 MAX_FACTOR_COLUMNS = 100
 
 REASONS = {
@@ -33,6 +34,7 @@ REASONS = {
     "echo": "It restates the price.",
     "result": "Prices move it only through sales, so it is a result of them.",
     "mediator": "Prices move it, so it is forecast from them and not held fixed.",
+    "doubted": "It rises and falls with sales, and the history is too short to show it a cause.",
     "crowded": f"It is not among the {MAX_FACTOR_COLUMNS} columns most closely tied to sales.",
     "unfit": "Its name is reserved, or its values are too large.",
 }
@@ -117,6 +119,9 @@ def _judge_suspects(
     net = Net(panel, [column.values for column in known])
     verdicts: dict[str, tuple[Role, str]] = {}
     verdicts |= {name: ("result", "result") for name in suspects if net.restates_sales(name)}
+    if len(panel.periods) < FEWEST_TO_JUDGE:
+        doubted = [name for name in suspects if name not in verdicts and net.goes_with_sales(name)]
+        return verdicts | dict.fromkeys(doubted, ("result", "doubted"))
     follows = {name for name in suspects if name not in verdicts and net.follows_sales(name)}
     causes = [
         n for n in suspects if n not in (*verdicts, *follows) and not panel.factors[n].per_product

@@ -34,6 +34,12 @@ class Net:
             return max(explained(values, sales) for sales in self.sales) > 0.9
         return max(explained(values, sales.sum(axis=0)) for sales in self.sales) > 0.995
 
+    def goes_with_sales(self, name: str) -> bool:
+        values = self.of(self.panel.factors[name].values)
+        sales = self.units if values.ndim == 2 else self.units.sum(axis=0)
+        bar = 0.3 if values.ndim == 2 else 0.7
+        return bool((values * sales).sum() > 0 and explained(values, sales) > bar)
+
     def follows_sales(self, name: str) -> bool:
         """Whether prices move the factor, and no longer do once sales are known.
 
@@ -100,12 +106,12 @@ class Net:
         ]
 
     def is_like_footfall(self, name: str) -> bool:
-        """Whether low prices go with more of it, and nearly all sales follow it about in proportion."""
+        """Whether low prices go with more of it, and nearly all sales follow it closely."""
         series = self.panel.factors[name].values
-        if np.nanmin(series) < 0 or self.rows < 3 * len(self.prices) + 5:
+        if np.nanmin(series) < 0:
             return False
         values = self.of(series)
-        surprise = unexplained(values, self.prices)
+        surprise = unexplained(values, self.prices if self.rows > 2 * len(self.prices) else [])
         follows = self.units @ surprise / (surprise @ surprise + 1e-300)
         follows *= mean_of(series) / mean_of(self.panel.units).clip(min=1e-9)
         ties = self.prices @ values / np.linalg.norm(self.prices, axis=1).clip(min=1e-9)

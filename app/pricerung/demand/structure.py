@@ -24,6 +24,8 @@ ROOTS, MEDIATORS = 0, 1
 PENALTY = {"mic": 0.6, "bic": 1.0}
 # The t statistic at which a factor of one product, such as its promotion, counts as an edge.
 OWN_EDGE = 3.5
+# And that at which a cross effect is clear enough for its shape to be more than noise.
+SHAPED = 8
 FEWEST_FOR_HABITS = 30
 
 
@@ -37,10 +39,10 @@ def search_options(options: FitOptions) -> SearchOptions:
     )
 
 
-def price_variable(panel: Panel, column: Column, **fields: object) -> Variable:
-    """One node that offers ln p, p and 1/p."""
+def _price_variable(panel: Panel, column: Column) -> Variable:
+    """One root that offers ln p, p and 1/p."""
     shapes = np.array([column.values, np.exp(column.values), np.exp(-column.values)])
-    return Variable(column.source, panel.within(shapes).T, **fields)  # type: ignore[arg-type]
+    return Variable(column.source, panel.within(shapes).T, tier=ROOTS, modelled=False)
 
 
 def factor_variables(panel: Panel, columns: list[Column]) -> list[Variable]:
@@ -61,7 +63,7 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
     """Search for the edges, and mark them in the regression."""
     panel, count, targets = fit.panel, fit.products, fit.targets
     factors = [column for column in fit.shared[count:] if column.kind != "mediator"]
-    variables = [price_variable(panel, c, tier=ROOTS, modelled=False) for c in fit.shared[:count]]
+    variables = [_price_variable(panel, c) for c in fit.shared[:count]]
     variables += factor_variables(panel, factors)
     required = _required(fit, options, {variable.name for variable in variables})
     halos = {(targets[k].name, targets[m].name) for k, m in halo_candidates(fit)} - fit.forbidden
@@ -149,11 +151,12 @@ def _mark_edges(fit: Regression, graph: Structure, required: set[tuple[str, str]
     for j, column in enumerate(fit.shared):
         places[column.source].append(j)
     by_name = {target.name: target for target in fit.targets}
-    strong = abs(fit.posterior.estimate) > OWN_EDGE * fit.posterior.error
+    statistics = abs(fit.posterior.estimate) / fit.posterior.error
     marked = []
     for k, target in enumerate(fit.targets):
         for j, column in enumerate(target.own, len(fit.shared)):
-            if column.kind != "bend" and (strong[k, j] or (column.source, target.name) in required):
+            wanted = statistics[k, j] > OWN_EDGE or (column.source, target.name) in required
+            if wanted and column.kind != "bend":
                 marked.append((k, j))
         for source, chosen in graph.parents[target.name].items():
             if source.startswith("units:"):
@@ -162,11 +165,7 @@ def _mark_edges(fit: Regression, graph: Structure, required: set[tuple[str, str]
             elif source.startswith("price:"):
                 price = places[source][0]
                 marked.append((k, price))
-                if (
-                    price != k
-                    and chosen != (0,)
-                    and abs(fit.posterior.mean[k, price]) > 8 * fit.posterior.error[k, price]
-                ):
+                if price != k and chosen != (0,) and statistics[k, price] > SHAPED:
                     target.own.append(bend(fit.shared[price], "linear"))
             else:
                 marked += [(k, places[source][place]) for place in chosen]

@@ -15,6 +15,14 @@ from pricerung.errors import InputError
 MAX_LOG_UNITS = 70.0
 
 
+def check_size(figures: Floats) -> None:
+    """Refuse the overflow that an imported model's equations can come to."""
+    if not (abs(figures) < 1e100).all():
+        raise InputError(
+            "The model gives impossibly large figures.", "Check its links, coefficients and errors."
+        )
+
+
 def horizon_ticks(model: Document, horizon: Horizon) -> Indices:
     timeline = model.timeline
     if timeline is None:
@@ -155,6 +163,7 @@ def _with_links(
     units_of, price_of = place[form.units_of[kept]], place[form.price_of[kept]]
     shapes = price_shapes(bare.current_prices)[price_of]
 
+    @np.errstate(all="ignore")
     def response(rng: np.random.Generator | None = None) -> Response:
         coefficients = form.coefficients(rng)[kept] * rows[units_of, None]
         level = bare.level
@@ -165,6 +174,7 @@ def _with_links(
             level = np.where(bare.log_link, level + shift, level * scale)
             coefficients *= scale[units_of, None]
         effects = np.bincount(units_of, (coefficients * shapes).sum(axis=1), len(sold))
+        check_size(effects)
         links = {"units_of": units_of, "price_of": price_of, "coefficients": coefficients}
         return replace(bare, level=level - effects, **links)
 
