@@ -8,7 +8,7 @@ from pricerung.pricing.solver.problem import Problem, pick
 
 # A cone costs the cube of its size, so a large one is worth it only where most pairs are linked.
 SPARSE_CLUSTER = 4
-DENSE_CLUSTER = 50
+DENSE_CLUSTER = 100
 DENSE_DEGREE = 12
 BRIDGES_A_PRODUCT = 3
 

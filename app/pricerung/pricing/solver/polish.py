@@ -11,6 +11,8 @@ from pricerung.pricing.solver.layout import Flags, starts
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 SWAP_CANDIDATES = 48
+# Once the rules hold, only this many of the best moves are tried again, besides staying put.
+SHORT_LIST = 2000
 MOST_STRESS = 300
 NO_MOVE = -1
 
@@ -80,20 +82,22 @@ class Polisher:
         rungs = problem.lifted(rungs).copy()
         self.tables.row_scale[:] = self.row_scale
         moves = np.flatnonzero(problem.valid & (problem.sizes > 1)[:, None])
-        singles = np.stack([moves, np.full(len(moves), NO_MOVE)], axis=1)
         for _ in range(rounds):
+            singles = np.stack([moves, np.full(len(moves), NO_MOVE)], axis=1)
             gain, breach, merit = self.try_moves(rungs, singles, keep=False).T
-            if (mends := np.flatnonzero(breach < -1e-13)).size:
+            mends = np.flatnonzero(breach < -1e-13)
+            pays = np.flatnonzero((gain > self.least_gain) & (breach <= 0))
+            chosen = pays[np.argsort(-merit[pays])]
+            if len(mends):
                 chosen = mends[np.argsort(merit[mends] / breach[mends])]
-            else:
-                pays = np.flatnonzero((gain > self.least_gain) & (breach <= 0))
-                chosen = pays[np.argsort(-merit[pays])]
             before = rungs.copy()
             self.try_moves(rungs, singles[chosen], keep=True)
             if (rungs == before).all():
                 self.try_moves(rungs, self._swaps(moves, merit, rungs), keep=True)
             if stop() or ((rungs == before).all() and not self._stress_broken_rows(rungs)):
                 break
+            if len(moves) > SHORT_LIST + len(rungs) and problem.value(rungs) > -np.inf:
+                moves = moves[np.sort(np.argsort(-merit)[: SHORT_LIST + len(rungs)])]
         return rungs
 
     def _stress_broken_rows(self, rungs: Indices) -> bool:

@@ -102,7 +102,8 @@ class Search:
         except SolverFailure as failure:
             self.record.failure = str(failure)
         self.record.seconds = monotonic() - began
-        self.steps.append(self.record)
+        if self.record.failure or self.record.bound < np.inf or self.record.value > -np.inf:
+            self.steps.append(self.record)
 
     def offer(self, problem: Problem, rungs: Indices) -> None:
         value = problem.value(rungs)

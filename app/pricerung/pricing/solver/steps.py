@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from pricerung.demand.response import Floats
 from pricerung.pricing.solver.branching import branch
 from pricerung.pricing.solver.clock import NO_TIME, SolverFailure
 from pricerung.pricing.solver.messages import Dual, Relaxation, focused
@@ -21,9 +22,14 @@ LOG_LINK_GAP = 0.005
 # Branching runs to the end on this many undecided products, and briefly on a few times as many.
 BRANCH_PRODUCTS = 16
 # Past this many pair variables HiGHS does not finish its first linear program in seconds.
-MILP_PAIRS = 40_000
+MILP_PAIRS = 120_000
 CORE_RUNGS = (25, 80)
 FEW_NODES = 300
+COARSE_RUNGS = 10
+# Falling temperatures, by how good the first multipliers are.
+COLD_START = np.geomspace(0.3, 1e-3, 16)
+WARM_START = np.geomspace(0.03, 1e-4, 14)
+NEARLY = np.geomspace(0.01, 1e-4, 8)
 SHORT_SECONDS = 1.0
 
 
@@ -94,29 +100,45 @@ def _solve_apart(search: Search, parts: list[Part]) -> None:
 
 def pass_messages(search: Search) -> None:
     """Bound, round, polish and prune, for as long as that drops rungs or narrows the gap."""
+    temperatures = COLD_START
+    if coarse := _coarse(search):
+        search.multipliers, temperatures = _anneal(search, coarse, COLD_START).multipliers, NEARLY
     for turn in range(12):
-        problem, choices, gap = search.problem, search.choices, search.bound - search.value
-        dual = _anneal(search, 0.3 if turn == 0 else 0.03)
+        problem, choices, before = search.problem, search.choices, search.value
+        gap = search.bound - before
+        dual = _anneal(search, problem, WARM_START if turn else temperatures)
         search.multipliers = dual.multipliers
         search.prove(dual.bound)
         search.polish(problem, dual.multipliers, [dual.rungs])
-        if not search.closed:
+        if not search.closed and (turn > 0 or search.value <= before):
             search.polish(problem, dual.multipliers, [problem.nearest(search.prices)])
         if search.over():
             return
         search.problem = focused(problem, dual)
         search.prune(dual.bound - dual.losses)
-        narrower = search.bound - search.value < 0.9 * gap or (turn < 2 and not search.found)
+        narrower = search.bound - search.value < 0.8 * gap or (turn < 2 and not search.found)
         if search.over() or not (narrower or search.choices < 0.9 * choices):
             return
 
 
-def _anneal(search: Search, heat: float) -> Dual:
+def _coarse(search: Search) -> Problem | None:
+    """Every few rungs of long ladders: nearly the same multipliers, at a fraction of the cost."""
     problem = search.problem
+    width = problem.valid.shape[1]
+    if width < 2 * COARSE_RUNGS or len(problem.least) == 1:
+        return None
+    steps = problem.sizes[:, None] - 1
+    keep = np.zeros(problem.valid.shape, bool)
+    np.put_along_axis(keep, np.arange(COARSE_RUNGS) * steps // (COARSE_RUNGS - 1), True, axis=1)
+    np.put_along_axis(keep, problem.nearest(search.prices)[:, None], True, axis=1)
+    return problem.restricted(keep) if search.found else None
+
+
+def _anneal(search: Search, problem: Problem, temperatures: Floats) -> Dual:
     relaxation = Relaxation(problem, problem.nearest(search.prices), search.multipliers)
     relaxation.sweep()
     if len(problem.least) > 1:
-        for temperature in relaxation.spread() * np.geomspace(heat, heat / 300, 16):
+        for temperature in relaxation.spread() * temperatures:
             if relaxation.best.bound <= search.cutoff or search.clock.out():
                 break
             relaxation.balance(temperature)
@@ -148,7 +170,7 @@ def close_with_highs(search: Search) -> None:
         problem = search.problem
         if search.choices <= 1.5 * size or not search.found or search.bound_from == "sdp":
             break
-        dual = _anneal(search, 0.01)
+        dual = _anneal(search, problem, NEARLY)
         search.prove(dual.bound)
         keep = dual.losses <= np.sort(dual.losses[problem.valid])[len(problem.sizes) + size]
         keep[np.arange(len(keep)), problem.nearest(search.prices)] = True
@@ -158,7 +180,9 @@ def close_with_highs(search: Search) -> None:
         if search.over():
             return
     problem = search.problem
-    most_pairs = MILP_PAIRS if problem.quadratic else MILP_PAIRS // 20
+    most_pairs = MILP_PAIRS if problem.quadratic else MILP_PAIRS // 50
+    if search.bound_from == "sdp":
+        most_pairs //= 4  # HiGHS starts from message passing's bound, and has further to go
     if not search.found or pair_counts(problem).sum() <= most_pairs:
         search.prove(_run_highs(search, problem, 10**9 if problem.quadratic else FEW_NODES))
 
