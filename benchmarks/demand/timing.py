@@ -8,12 +8,12 @@ import resource
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pricerung
 from benchmarks.demand.baselines import Table
-from benchmarks.demand.retail import load
 
 
 def timed(label: str, work: Callable[[], Any]) -> tuple[Any, float]:
@@ -30,13 +30,25 @@ def wei() -> None:
 
     shop = pricerung.simulate("wei", days=1095, seed=2000)
     values = Table(shop).matrix()[1]
-    ours = timed("pricerung, 40 products, three years", lambda: pricerung.fit(shop.history))[1]
+    sales = pricerung.read_sales(shop.history)
+    ours = timed("pricerung, 40 products, three years", lambda: pricerung.fit(sales))[1]
+    andrey.direct_lingam(values[:200, :5])  # warm, as ours is
     peers = {
         "andrey-core": lambda: andrey.direct_lingam(values),
         "lingam": lambda: lingam.DirectLiNGAM().fit(values),
     }
     for name, peer in peers.items():
         print(f"  {timed(f'DirectLiNGAM of {name}', peer)[1] / ours:.1f} times ours")
+
+
+def orange_juice(folder: Path) -> None:
+    columns = {"date": "week", "cost": "unit_cost", "promo": ["deal", "feat"]}
+    for file in ("store54.csv", "all_stores.csv.gz"):
+        sales = timed(
+            f"read {file}", partial(pricerung.read_sales, folder / file, columns=columns)
+        )[0]
+        model = timed("fit", partial(pricerung.fit, sales))[0]
+        timed("optimize", partial(pricerung.optimize, model))
 
 
 def catalogue(products: int) -> None:
@@ -64,8 +76,7 @@ def main() -> None:
     elif asked.work == "catalogue":
         catalogue(asked.products)
     else:
-        table = load("orange-juice", asked.folder)
-        timed("pricerung, orange juice, 83 stores", lambda: pricerung.fit(table))
+        orange_juice(asked.folder / "orange_juice")
 
 
 if __name__ == "__main__":

@@ -193,13 +193,13 @@ def test_parts_travel_as_bytes_and_an_export_imports_to_the_same_forecasts():
 
 
 def test_a_catalogue_with_no_categories_is_grouped_by_its_cross_effects():
-    shop = Known(120, days=200, cross=0)
-    pairs = shop.rng.permutation(120).reshape(-1, 2)
+    shop = Known(170, days=200, cross=0)
+    pairs = shop.rng.permutation(170).reshape(-1, 2)
     shop.elasticities[pairs[:, 0], pairs[:, 1]] = 0.8
     parts = split(pricerung.read_sales(shop.table()), FitOptions())
     part_of = {name: k for k, part in enumerate(parts) for name in part.products["product"]}
     assert len(parts) > 1
-    assert len(part_of) == 120
+    assert len(part_of) == 170
     assert all(part_of[shop.names[a]] == part_of[shop.names[b]] for a, b in pairs)
 
 

@@ -88,7 +88,7 @@ def halo_candidates(fit: Regression) -> list[tuple[int, int]]:
     what chance adds.
     """
     count, posterior = fit.products, fit.posterior
-    rows = len(fit.panel.ticks) / fit.design_effect
+    rows = len(fit.panel.ticks) / fit.design_effects[0]
     _, correlations = _standardised(fit, fit.residuals)
     spread = np.sqrt((fit.residuals[:count] ** 2).mean(axis=1)).clip(min=1e-12)
     expected = correlations * spread[:, None] / spread * np.diag(posterior.mean)[:count]

@@ -8,7 +8,10 @@ from pricerung.demand.panel import codes
 from pricerung.demand.response import Floats, Indices
 from pricerung.sales.history import Sales
 
-LARGEST_GROUP = 80
+# The work of one fit grows as the fourth power of its products.
+LARGEST_GROUP = 160
+JOINED_GROUP = 80  # past this a screened group takes in only stragglers
+STRAGGLERS = 8
 SCREENED_GROUP = 50
 LINKS_SCREENED = 4  # for each product
 BLOCK = 1000
@@ -50,11 +53,12 @@ def _screen(table: pl.DataFrame, still: set[str]) -> list[list[str]]:
         links.append(np.stack(np.broadcast_arrays(strength[rows, best], rows + start, best), -1))
     found = np.concatenate(links).reshape(-1, 3)
     # Among this many candidates, chance alone reaches about √(2 ln count).
-    found = found[found[:, 0] > np.sqrt(2 * np.log(count)) + 0.5]
+    found = found[found[:, 0] > np.sqrt(2 * np.log(count)) + 0.3]
     group_of = [[i] for i in range(count)]
     for a, b in found[np.argsort(-found[:, 0], kind="stable"), 1:].astype(int).tolist():
         first, second = group_of[a], group_of[b]
-        if first is not second and len(first) + len(second) <= LARGEST_GROUP:
+        limit = 1.4 * JOINED_GROUP if min(len(first), len(second)) <= STRAGGLERS else JOINED_GROUP
+        if first is not second and len(first) + len(second) <= limit:
             first += second
             for member in second:
                 group_of[member] = first

@@ -1,5 +1,7 @@
 """The equations of one group, fitted side by side on one panel."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend
@@ -25,15 +27,21 @@ class Regression:
     def __init__(
         self, panel: Panel, targets: list[Target], shared: list[Column], forbidden: set[Edge]
     ) -> None:
-        self.panel, self.targets, self.shared, self.forbidden = panel, targets, shared, forbidden
+        self.panel, self.targets, self.shared = panel, targets, shared
         self.products = len(panel.products)
+        # A mediator may follow only those before it.
+        mediators = [target.name for target in targets[self.products :]]
+        self.forbidden = forbidden | {
+            (b, a) for a, b in combinations_with_replacement(mediators, 2)
+        }
         self._matrix = np.array([column.values for column in shared])
+        self._scaled = np.zeros((0, 0, 0)), np.zeros((0, 0))  # X'X and X'z over σ²
         self._shared_gram: tuple[Floats, Floats] | None = None
         self.priors, self.posterior = Priors(), Posterior.empty(len(targets))
         self.kinds = np.zeros((len(targets), 0), np.int64)
         self.allowed, self.edges = np.zeros((2, len(targets), 0), bool)
         self._entered = [0] * len(targets)
-        self.design_effect = 1.0
+        self.design_effects = np.ones(len(targets))
         self.parameters = np.zeros(len(targets))
 
         values = np.array([target.values / target.scale for target in targets])
@@ -49,7 +57,7 @@ class Regression:
         start = np.log((self._values + usual).clip(min=2e-3) / 2)
         self.eta = np.where(self.counts[:, None], start, self.linked)
         self.levels = np.zeros((len(targets), len(panel.stores)))
-        self.residuals = np.zeros_like(values)
+        self.response, self.residuals = self.eta, np.zeros_like(values)
         self.variance = np.zeros(len(targets))
         # Counts are at least as noisy as Poisson's. Sparse ones would otherwise seem the more
         # certain, the more closely their few sales were fitted.
@@ -85,7 +93,7 @@ class Regression:
             spare = (rows - self.parameters).clip(min=1)
             usual = np.where(self.counts, 4, 1) / (1 + (spare / 8) ** 3)
             self.variance = np.maximum((left.clip(min=0) + usual) / spare, self._least_variance)
-            scale = 1 / (self.variance * self.design_effect)
+            scale = 1 / (self.variance * self.design_effects)
             scaled = gram * scale[:, None, None], moment * scale[:, None]
             posterior.solve(*scaled)
             self.parameters = (1 - posterior.precision * posterior.variance).sum(axis=1)
@@ -108,7 +116,7 @@ class Regression:
         self.residuals = self.seen * (self.linked - self.eta)
         if self.counts.any():
             self.residuals[self.counts] = self._count_residuals()[0]
-        self.design_effect = self._design_effect(response - self.eta)
+        self.design_effects = self._design_effects(response - self.eta)
 
     def own_part(self) -> Floats:
         """What the targets' own columns add to η."""
@@ -121,7 +129,7 @@ class Regression:
 
     def working_response(self, efficient: bool) -> Floats:
         residuals, plain = self.residuals.copy(), ~self.counts
-        if efficient and plain.any() and self.design_effect < INDEPENDENT:
+        if efficient and plain.any() and self.design_effects[0] < INDEPENDENT:
             fitted = self.eta - self.panel.on_rows(self.levels)
             residuals[plain] = efficient_residuals(
                 residuals[plain], self.seen[plain], fitted[plain]
@@ -153,6 +161,8 @@ class Regression:
         families = [self.priors.place(c.family, self.targets[0].prior(c)) for c in self.shared]
         for k, target in enumerate(self.targets):
             columns, first = self.columns(k), self._entered[k]
+            if first == len(columns):
+                continue
             new = slice(first, len(columns))
             if k < self.products:
                 own = [self.priors.place(c.family, target.prior(c)) for c in target.own]
@@ -160,7 +170,9 @@ class Regression:
                 kinds[k] = self.priors.place(("own",), PRIORS["own"])
             else:
                 kinds = [self.priors.place((k, c.family), target.prior(c)) for c in columns]
-            allowed = np.array([self._may_enter(k, column) for column in columns[new]], bool)
+            allowed = np.array(
+                [(c.source, target.name) not in self.forbidden for c in columns[new]]
+            )
             share, mean, spread, _ = self.priors.first[:, kinds[new]]
             self.kinds[k, new], self.allowed[k, new] = kinds[new], allowed
             posterior.precision[k, new] = np.where(
@@ -168,14 +180,6 @@ class Regression:
             )
             posterior.pull[k, new] = allowed * (share == 1) * mean / spread**2
             self._entered[k] = len(columns)
-
-    def _may_enter(self, target: int, column: Column) -> bool:
-        name = self.targets[target].name
-        if target >= self.products and column.kind == "mediator":
-            order = [target.name for target in self.targets]
-            if order.index(column.source) >= target:
-                return False
-        return (column.source, name) not in self.forbidden
 
     def pin(self, which: np.ndarray) -> None:
         """Hold these coefficients at zero from now on."""
@@ -229,25 +233,35 @@ class Regression:
             self._shared_gram = weights.copy(), centred @ centred.T
         return self._shared_gram[1]
 
-    def _design_effect(self, residuals: Floats) -> float:
-        """How many rows are worth one independent row, as evidence of an own-price effect.
+    def _design_effects(self, residuals: Floats) -> Floats:
+        """How many rows are worth one independent row, as evidence of a price effect.
 
-        The stores of a chain move their prices together and share their good weeks, and so do
-        neighbouring days. This is the clustered variance of the slope over the naive one.
+        The products share one figure, from their own prices. A mediator's is from all prices.
         """
-        panel, count = self.panel, self.products
-        blocks = min(BLOCKS, len(panel.periods))
-        block_of = np.searchsorted(panel.periods, panel.ticks) * blocks // len(panel.periods)
-        weights, prices = self.weights[:count], self._matrix[:count]
-        prices = prices - panel.on_rows(panel.store_means(prices, weights))
-        scores = weights * prices * residuals[:count]
-        noise = (weights * residuals[:count] ** 2).sum(axis=1) / self.seen[:count].sum(axis=1).clip(
-            1
-        )
-        naive = noise * (weights * prices**2).sum(axis=1)
-        moved = naive > 1e-12
-        if not moved.any():
-            return 1.0
-        sums = scores[moved] @ (block_of[:, None] == np.arange(blocks))
-        ratios = sums.var(axis=1) * blocks**2 / max(blocks - 1, 1) / naive[moved]
-        return max(1.0, float(ratios.mean()))
+        count = self.products
+        prices = self._matrix[:count]
+        products = _clustering(self.panel, prices, residuals[:count], self.weights[:count])
+        mediators = [
+            _clustering(self.panel, prices, own[None], weights[None])
+            for own, weights in zip(residuals[count:], self.weights[count:], strict=True)
+        ]
+        return np.array([products] * count + mediators)
+
+
+def _clustering(panel: Panel, prices: Floats, residuals: Floats, weights: Floats) -> float:
+    """The variance of the slopes on these prices by blocks of time, over the naive one.
+
+    The stores of a chain move their prices together and share their good weeks, and so do
+    neighbouring days.
+    """
+    blocks = min(BLOCKS, len(panel.periods))
+    block_of = np.searchsorted(panel.periods, panel.ticks) * blocks // len(panel.periods)
+    prices = prices - panel.on_rows(panel.store_means(prices, weights))
+    noise = (weights * residuals**2).sum(axis=1) / (weights > 0).sum(axis=1).clip(min=1)
+    naive = noise * (weights * prices**2).sum(axis=1)
+    moved = naive > 1e-12
+    if not moved.any():
+        return 1.0
+    sums = (weights * prices * residuals)[moved] @ (block_of[:, None] == np.arange(blocks))
+    ratios = sums.var(axis=1) * blocks**2 / max(blocks - 1, 1) / naive[moved]
+    return max(1.0, float(ratios.mean()))

@@ -26,6 +26,7 @@ PENALTY = {"mic": 0.6, "bic": 1.0}
 OWN_EDGE = 3.5
 # And that at which a cross effect is clear enough for its shape to be more than noise.
 SHAPED = 8
+MEDIATOR_EDGE = 3
 FEWEST_FOR_HABITS = 30
 
 
@@ -89,7 +90,7 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
         variables,
         search_options(options),
         required=required,
-        sample_size=max(rows / fit.design_effect, min(rows, 8)),
+        sample_size=max(rows / fit.design_effects[0], min(rows, 8)),
     )
     _mark_edges(fit, graph, set(options.required))
     return graph
@@ -164,7 +165,10 @@ def _mark_edges(fit: Regression, graph: Structure, required: set[tuple[str, str]
                 target.own.append(by_name[source].as_cause())
             elif source.startswith("price:"):
                 price = places[source][0]
-                marked.append((k, price))
+                # The search knows one sample size, and a mediator's rows may be worth less.
+                named = (source, target.name) in required
+                if k < fit.products or named or statistics[k, price] > MEDIATOR_EDGE:
+                    marked.append((k, price))
                 if price != k and chosen != (0,) and statistics[k, price] > SHAPED:
                     target.own.append(bend(fit.shared[price], "linear"))
             else:
