@@ -1,5 +1,6 @@
 """Quick refusals, made before any work is queued."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from pricerung.demand.model import DemandModel
@@ -44,9 +45,10 @@ def check(model: DemandModel, options: OptimizeOptions) -> None:
     for zone in zones.values():
         _check_known("costs", zone.costs, products)
         _check_known("current_prices", zone.current_prices, products)
-        _check_rules(model, zone, products)
         if options.objective == "profit" and not zone.costs and not _has_costs(model):
             raise no_costs()
+    for zone in {id(zone.rules): zone for zone in zones.values()}.values():
+        _check_rules(model, zone, products)
     if options.frontier == 1:
         raise InputError("A frontier needs at least two points.", "Set `frontier` to 2 or more.")
 
@@ -78,10 +80,7 @@ def _check_stores(zones: dict[str, Zone]) -> None:
 
 
 def _check_rules(model: DemandModel, zone: Zone, products: set[str]) -> None:
-    categories = [product.category for product in model.products]
-    sizes = dict.fromkeys(categories, 0)
-    for category in categories:
-        sizes[category] += 1
+    sizes = Counter(product.category for product in model.products)
     covered = 0
     for index, rule in enumerate(zone.rules or []):
         _check_known(f"rules.{index} ({rule.type})", rule.named_products(), products)

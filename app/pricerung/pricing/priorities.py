@@ -18,6 +18,8 @@ from pricerung.pricing.solver.steps import pass_messages, solve
 
 NOTHING = Total([], 0.0, "")
 MOST_SUBSETS = 200
+# Without prices that keep the rules there is nothing to return, so the time limit yields to this.
+SETTLE_SECONDS = 5.0
 
 
 class Undecided(PricerungError):
@@ -29,36 +31,54 @@ def settle(market: Market, clock: Clock) -> tuple[Limits, Floats]:
 
     Each priority in turn is kept as nearly as those before it allow, and then holds at that level.
     """
-    rules, shelf = market.rules, market.shelf
-    hard = [r for r, rule in enumerate(rules) if rule.priority is None]
-    prices = _keeping(market, market.limits.only(hard), clock)
-    if prices is None:
-        raise _conflict(market, hard, clock)
+    patient = clock.share(1, at_least=SETTLE_SECONDS)
+    if (search := _first_try(market, market.limits, patient.share(0.25))) and search.found:
+        return market.limits, search.prices
+    hard = [r for r, rule in enumerate(market.rules) if rule.priority is None]
     kept = market.limits.only(hard)
-    soft = sorted((rule.priority, r) for r, rule in enumerate(rules) if rule.priority is not None)
+    if (prices := _keeping(market, kept, patient)) is None:
+        raise _conflict(market, hard, patient)
+    clock = clock.share(0.6, at_least=SETTLE_SECONDS / 2)
+    soft = sorted((x.priority, r) for r, x in enumerate(market.rules) if x.priority is not None)
     for _, level in groupby(soft, key=lambda ranked: ranked[0]):
-        wishes = market.limits.only([r for _, r in level])
-        stages = [replace(wishes, totals=[])]
-        stages += [replace(wishes.only([]), totals=[total]) for total in wishes.totals]
-        for stage in stages:
-            if any(breach.any() for breach in stage.breaches(shelf, prices)):
-                prices = _nearest_to(market, kept, stage, prices, clock.share(0.5))
-            kept += stage.eased(shelf, prices)
+        kept, prices = _admit(
+            market, kept, market.limits.only([r for _, r in level]), prices, clock
+        )
     return kept, prices
+
+
+def _admit(
+    market: Market, kept: Limits, wishes: Limits, prices: Floats, clock: Clock
+) -> tuple[Limits, Floats]:
+    """Adds the limits of one priority, eased as far as they must be."""
+    totals, nothing = wishes.totals, wishes.only([])
+    if len(totals) > 1 and not clock.out():
+        search = _first_try(market, kept + wishes, clock.share(0.25))
+        if search and search.found:
+            return kept + wishes, search.prices
+    for stage in [replace(wishes, totals=[]), *(replace(nothing, totals=[t]) for t in totals)]:
+        if not clock.out() and any(breach.any() for breach in stage.breaches(market.shelf, prices)):
+            prices = _nearest_to(market, kept, stage, prices, clock.share(0.5))
+        kept += stage.eased(market.shelf, prices)
+    return kept, prices
+
+
+def _first_try(market: Market, limits: Limits, clock: Clock) -> Search | None:
+    """A short search for prices that keep the limits. None if they leave some product no rung."""
+    if (problem := market.problem(limits, earnings(market.shelf, 0.5))) is None:
+        return None
+    start = problem.prices_at(problem.lifted(problem.nearest(market.shelf.current)))
+    search = Search(problem, start, 0.0, clock, enough=-np.inf)
+    if not search.found:
+        pass_messages(search)
+    return search
 
 
 def _keeping(market: Market, limits: Limits, clock: Clock) -> Floats | None:
     """Some prices that keep the limits, or None once it is proven that there are none."""
-    shelf = market.shelf
-    on_ladders = (market.prices == shelf.current[:, None]).any(axis=1).all()
-    if on_ladders and not any(breach.any() for breach in limits.breaches(shelf, shelf.current)):
-        return shelf.current
-    if (problem := market.problem(limits, earnings(shelf, 0.5))) is None:
+    if (search := _first_try(market, limits, clock)) is None:
         return None
-    start = problem.prices_at(problem.lifted(problem.nearest(shelf.current)))
-    search = Search(problem, start, 0.0, clock, enough=-np.inf)
-    if not search.found:
-        pass_messages(search)
+    problem = search.root
     if not search.closed:
         # Earnings guide the search well, but a proof comes from bounding the dearest row itself.
         row = 1 + int(np.argmax((search.multipliers * problem.row_sizes())[1:]))

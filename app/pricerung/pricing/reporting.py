@@ -62,7 +62,7 @@ class Report:
         self.gains.append(drawn_gains(shelf, prices, self.options.seed))
 
         breaches = find_breaches(market, market.limits, prices)
-        where = f" in zone {shelf.zone}" if self.options.zones else ""
+        where = self._where(shelf.zone)
         for index in sorted(obstacles.binding | breaches.keys()):
             rule = market.rules[index]
             by, detail = breaches.get(index, (None, None))
@@ -81,9 +81,8 @@ class Report:
                     detail=detail,
                 )
             )
-            if detail:
-                sentence = f"The rule '{rule}' is broken{where}: {detail}."
-                (self.broken_hard_rules if hard else self.warnings).append(sentence)
+            if detail and hard:
+                self.broken_hard_rules.append(f"The rule '{rule}' is broken{where}: {detail}.")
 
     def price_list(
         self, proof: Proof, optimism: Floats, frontier: list[FrontierPoint]
@@ -104,7 +103,7 @@ class Report:
             rules=self.rules,
             broken_hard_rules=self.broken_hard_rules,
             frontier=frontier,
-            warnings=self.warnings + self._cautions(has_costs),
+            warnings=self.warnings + self._soft_breaches() + self._cautions(has_costs),
         )
 
     def _forecast(self, measure: int, optimism: float) -> Forecast:
@@ -148,6 +147,19 @@ class Report:
             bound_from=proof.bound_from,
             steps=proof.steps,
         )
+
+    def _soft_breaches(self) -> list[str]:
+        broken = [rule for rule in self.rules if rule.detail and not rule.hard]
+        sentences = [
+            f"The soft rule '{x.rule}' is broken{self._where(x.zone)}: {x.detail}."
+            for x in broken[:5]
+        ]
+        return sentences + [f"{len(broken) - 5:,} more are listed under `rules`."] * (
+            len(broken) > 5
+        )
+
+    def _where(self, zone: str) -> str:
+        return f" in zone {zone}" if self.options.zones else ""
 
     def _cautions(self, has_costs: bool) -> list[str]:
         lines = self.lines

@@ -16,9 +16,6 @@ from pricerung.pricing.solver.search import Search
 from pricerung.pricing.solver.steps import SdpUse, solve
 from pricerung.pricing.uncertainty import at_stake, cautious_prices, optimism, profit_and_revenue
 
-# Without prices that keep the rules there is nothing to return, so the time limit yields to this.
-SETTLE_SECONDS = 5.0
-
 
 @dataclass
 class Solved:
@@ -32,7 +29,7 @@ class Solved:
 class ZoneSolver:
     def __init__(self, market: Market, options: OptimizeOptions, clock: Clock) -> None:
         self.market, self.shelf, self.options, self.clock = market, market.shelf, options, clock
-        self.limits, self.start = settle(market, clock.share(1, at_least=SETTLE_SECONDS))
+        self.limits, self.start = settle(market, clock)
         self.today = profit_and_revenue(self.shelf, self.shelf.current)(self.shelf.response)
 
     def solve(self) -> Solved:

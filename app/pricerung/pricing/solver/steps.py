@@ -181,8 +181,9 @@ def close_with_highs(search: Search) -> None:
             return
     problem = search.problem
     most_pairs = MILP_PAIRS if problem.quadratic else MILP_PAIRS // 50
-    if search.bound_from == "sdp":
-        most_pairs //= 4  # HiGHS starts from message passing's bound, and has further to go
+    # Try less where HiGHS must first make up for the SDP's bound, or where little is at stake.
+    if search.bound_from == "sdp" or search.bound - search.value < 5 * search.allowance:
+        most_pairs //= 4
     if not search.found or pair_counts(problem).sum() <= most_pairs:
         search.prove(_run_highs(search, problem, 10**9 if problem.quadratic else FEW_NODES))
 
