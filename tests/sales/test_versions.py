@@ -39,6 +39,18 @@ def test_a_restated_period_replaces_the_earlier():
     assert sales.report.totals.used.units == sales.table["units"].sum()
 
 
+def test_scattered_days_may_be_restated():
+    mondays = CLEAN.filter(pl.col("date").dt.weekday() == 1).with_columns(units=7)
+    assert counted(extend_sales(stored(CLEAN), mondays)) == {"replaced": 18}
+
+
+def test_a_retry_is_known_though_the_history_has_changed_how_it_reads():
+    first = till([(n, "A", 1, price) for n in range(10) for price in (1.0, 1.0, 7.0)])
+    dearer = till([(n, "A", 1, 0.8) for n in range(10, 60)])
+    sales = extend_sales(stored(first), dearer)
+    assert extend_sales(sales, first) is sales
+
+
 def test_later_lines_add_unless_they_restate():
     more = till([(19, "A", 3, 7.5)])
     added, restated = (

@@ -32,12 +32,9 @@ def merge(
         for rows in (old, new)
     )
     on = ["store", "date"] if restate or grain == "lines" else KEYS
+    sent = new.select(on).unique().with_columns(sent=True)
     again = (
-        old.select(on)
-        .join(
-            new.select(on).unique().with_columns(t=True), on=on, how="left", maintain_order="left"
-        )["t"]
-        .is_not_null()
+        old.select(on).join(sent, on=on, how="left", maintain_order="left")["sent"].is_not_null()
     )
     if restate or grain == "periods":
         tally.count("replaced", old, again & pl.col("units").is_not_null())
@@ -66,18 +63,21 @@ def _check_alike(old: pl.DataFrame, new: pl.DataFrame, grain: Grain) -> None:
             'Map the store column, or give {"store": {"value": "its name"}}.',
             column="store",
         )
-    if grain == "periods":
-        calendar, dates = Calendar.of(old["date"], grain, None), new["date"].unique()
-        off_weekday = (
-            calendar.period == "week" and not (calendar.dates(calendar.index(dates)) == dates).any()
+    if grain == "periods" and not _same_spacing(old["date"].unique(), new["date"].unique()):
+        raise InputError(
+            f"The dates do not fit the history, which has a row a {spacing(old['date'])}.",
+            remedy,
+            column="date",
         )
-        if (
-            (len(dates) > 2 and spacing(dates) != calendar.period)
-            or (len(dates) > 0 and off_weekday)
-            or len(set(calendar.index(dates))) < len(dates)
-        ):
-            raise InputError(
-                f"The dates do not fit the history, which has a row a {calendar.period}.",
-                remedy,
-                column="date",
-            )
+
+
+def _same_spacing(old: pl.Series, new: pl.Series) -> bool:
+    """A week's total must not pass for a day's, nor a day's for a week's."""
+    calendar, added = Calendar.of(old, "periods", None), new.filter(~new.is_in(old.implode()))
+    if added.is_empty():
+        return True
+    index = calendar.index(added)
+    if calendar.period == "week" and not (calendar.dates(index) == added).any():
+        return False
+    one_each = len(set(calendar.index(new))) == len(new)
+    return one_each and (len(added) < 3 or spacing(added) == calendar.period)

@@ -67,12 +67,13 @@ def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
     read = add(earlier.read, totals_of(records.frame))
     # Empty rows and totals rows were read too, though they hold no sales.
     read.rows += tally.total_set_aside().rows - Tally.after(earlier.counts).total_set_aside().rows
+    fingerprint = _fingerprint(records)
     rows, grain = _screen(records, ledger, options, tally)
 
     sides = _with_descriptions(ledger.sides, rows)
     rows = rows.drop("row", "void", *DESCRIPTIONS, strict=False)
-    fingerprints = [_fingerprint(rows, records)] if grain == "lines" else []
-    retried = not options.restate and any(mark in earlier.fingerprints for mark in fingerprints)
+    # Totals replace each other, so only till lines could be counted twice.
+    retried = grain == "lines" and not options.restate and fingerprint in earlier.fingerprints
     merged = history if retried else merge(history, rows, grain, options.restate, tally)
     kept = options.model_copy(update={"columns": Columns.over(*mappings), "restate": False})
     if merged.equals(history):
@@ -84,7 +85,7 @@ def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
         "price_is_derived": earlier.price_is_derived or "price" not in records.roles,
         "date_order": records.date_order or earlier.date_order,
         "decimal": records.style.likely,
-        "fingerprints": earlier.fingerprints + fingerprints,
+        "fingerprints": [*earlier.fingerprints, fingerprint],
         "columns": [*records.uses.values(), *of_sides],
         "read": read,
         "counts": list(tally.counts.values()),
@@ -142,14 +143,21 @@ def _require_rows(rows: pl.DataFrame, tally: Tally) -> None:
         )
 
 
-def _fingerprint(rows: pl.DataFrame, records: Records) -> str:
-    """Tells a retry from new till lines that happen to be for the same goods."""
-    digest = hashlib.sha256()
-    for name in ("date", "store", "product", "units", "price"):
-        digest.update(rows[name].to_physical().to_numpy().data)
-    for text in (levels(rows["store"]), levels(rows["product"]), *records.stamps):
-        digest.update(text.cast(pl.String).str.join("\n").item().encode())
-    return digest.hexdigest()
+def _fingerprint(records: Records) -> str:
+    """Tells a retry from new till lines that happen to be for the same goods.
+
+    It is of the rows as read, since what screening makes of them depends on the history.
+    """
+    rows = records.frame.select(
+        r for r in ("date", "store", "product", "units", "price") if r in records.frame
+    )
+    sums = rows.select(
+        pl.len(), (pl.col("units", "price") * 1000).cast(pl.Int64, strict=False).sum()
+    )
+    parts = (sums, rows.gather_every(rows.height // 10_000 + 1), records.stamps)
+    return hashlib.sha256(
+        "".join(part.cast(pl.String).write_csv() for part in parts).encode()
+    ).hexdigest()
 
 
 def _add_sides(ledger: Ledger, side: Iterable[Any], options: ReadOptions) -> Ledger:

@@ -189,10 +189,9 @@ def outliers(rows: pl.DataFrame, history: pl.DataFrame, column: str) -> pl.Serie
     else:
         starts, sizes = extents(begins(rows["product"].to_physical().to_numpy()))
         values = rows[column].to_numpy()
-        spread = np.fmax.reduceat(values, starts) >= OUTLIER_RATIO * np.fmin.reduceat(
-            values, starts
-        )
-        suspects, usual = suspects.filter(np.repeat(spread, sizes)), usual.over("product")
+        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        suspects = suspects.filter(np.repeat(high >= OUTLIER_RATIO * low, sizes))
+        usual = usual.over("product")
     far = suspects.filter((value >= OUTLIER_RATIO * usual) | (OUTLIER_RATIO * value <= usual))
     return pl.repeat(False, rows.height, eager=True).scatter(far["index"], True)
 
@@ -214,10 +213,8 @@ def _cost_is_for_the_row(rows: pl.DataFrame, as_before: bool) -> bool:
     sample = rows.gather_every(rows.height // 20_000 + 1).filter(units > 0, cost > 0)
 
     def wobble(amount: pl.Expr) -> float:
-        return (
-            sample.select((amount.log() - amount.log().mean().over("product")).abs().mean()).item()
-            or 0
-        )
+        deviation = amount.log() - amount.log().mean().over("product")
+        return sample.select(deviation.abs().mean()).item() or 0
 
     whole, divided = wobble(cost), wobble(cost / units)
     return whole > 0.5 * divided - 0.01 if as_before else divided < 0.5 * whole - 0.01
