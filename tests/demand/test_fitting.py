@@ -192,6 +192,19 @@ def test_parts_travel_as_bytes_and_an_export_imports_to_the_same_forecasts():
     assert imported.forecast(shop.holdout) == fit(sales).forecast(shop.holdout)
 
 
+def test_one_group_that_misjudges_the_weather_is_outvoted():
+    shop = Known(6, cross=0)
+    heat = shop.rng.normal(20, 4, 365)
+    shop.lift[:, 4:] += 0.03 * (heat[:, None] - 20)
+    sales = pricerung.read_sales(shop.table(heat=heat, category=np.array([list("aabbcc")])))
+    first, *others = split(sales, FitOptions())
+    asked = [{"product": "P005", "price": 2, "heat": value} for value in (15, 25)]
+    for role in ("mediator", "result"):
+        parts = [fit_part(first, FitOptions(roles={"heat": role}))]
+        cool, hot = units(merge(parts + [fit_part(part, FitOptions()) for part in others]), asked)
+        assert np.log(hot / cool) == pytest.approx(0.3, abs=0.05)
+
+
 def test_a_catalogue_with_no_categories_is_grouped_by_its_cross_effects():
     shop = Known(170, days=200, cross=0)
     pairs = shop.rng.permutation(170).reshape(-1, 2)

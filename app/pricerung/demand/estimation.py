@@ -106,4 +106,4 @@ def _drop_faint_terms(fit: Regression) -> None:
     if not fit.edges[own].any():
         # No price of the group moved. The prior keeps its doubt, but its mean is no finding.
         fit.posterior.pull[own] = 0
-    fit.settle(fit.response)
+    fit.settle()

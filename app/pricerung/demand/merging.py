@@ -1,6 +1,6 @@
 """The models of a catalogue's groups, joined into one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,8 +10,6 @@ from pricerung.demand.document import SHAPE_OF_LINK, Equation, Factor, Shape, Te
 from pricerung.demand.model import DemandModel
 from pricerung.demand.response import SHAPES, price_shapes
 
-_RANKS = ("unused", "outside", "result", "mediator")
-
 
 def merge(models: Sequence[DemandModel]) -> DemandModel:
     if len(models) == 1:
@@ -20,7 +18,17 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
     for model in models:
         for factor in model.factors:
             by_name[factor.name].append(factor)
-    factors = [_merge_factor(versions) for versions in by_name.values()]
+    uses = Counter(
+        source
+        for m in models
+        for eq in m.equations
+        for source in {term.source for term in eq.terms}
+    )
+    size = sum(len(model.products) for model in models)
+    factors = [
+        _merge_factor(its, 2 * uses[f"factor:{name}"] >= size) for name, its in by_name.items()
+    ]
+    modelled = {f"factor:{factor.name}" for factor in factors if factor.role == "mediator"}
     prices = {f"price:{p.product}": p.price for model in models for p in model.products}
     usual = {f"factor:{factor.name}": factor.usual.value or 1.0 for factor in factors}
     mediators: dict[str, Equation] = {}
@@ -30,7 +38,7 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
             products.append(equation)
         elif first := mediators.get(equation.target):
             mediators[first.target] = _with_prices_of(first, equation, prices, usual[first.target])
-        else:
+        elif equation.target in modelled:
             mediators[equation.target] = equation
     # A mediator may follow only earlier ones, as in each group, or two groups could make a cycle.
     order = {f"factor:{factor.name}": place for place, factor in enumerate(factors)}
@@ -51,9 +59,15 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
     )
 
 
-def _merge_factor(versions: list[Factor]) -> Factor:
-    """What one group showed to follow prices or sales does so for all."""
-    factor = max(versions, key=lambda version: _RANKS.index(version.role)).model_copy()
+def _merge_factor(versions: list[Factor], moves_most: bool) -> Factor:
+    """The role that most groups gave it, since among many groups one will misjudge.
+
+    Visitors may be drawn by one group's prices alone, so one is enough for a factor that
+    `moves_most` products.
+    """
+    votes: Counter[str] = Counter(version.role for version in versions if version.role != "unused")
+    votes["mediator"] *= len(versions) if moves_most else 1
+    factor = max(versions, key=lambda v: (votes[v.role], v.role == "mediator")).model_copy()
     ends = [
         end for version in versions for end in (version.lowest, version.highest) if end is not None
     ]

@@ -52,6 +52,7 @@ class Regression:
         self.linked = self._values.copy()
         self.linked[logs] = np.log(np.where(values > 0, values, 1)[logs])
         self.weights = self.seen * 1.0
+        self._rows = self.seen.sum(axis=1) - (panel.store_sums(self.weights) > 0).sum(axis=1)
         usual = panel.on_rows(panel.store_means(self._values, self.weights))
         self._floor = np.log(usual.clip(min=1e-3) / 1000)
         start = np.log((self._values + usual).clip(min=2e-3) / 2)
@@ -68,55 +69,49 @@ class Regression:
     def columns(self, target: int) -> list[Column]:
         return self.shared + self.targets[target].own
 
-    def step(self, sweeps: int = 2, efficient: bool = False, pooled: bool = True) -> None:
-        """Take the noise law from the present residuals, and refit."""
-        self.enter_columns()
-        response = self.working_response(efficient)
-        gram, moment, energy = self._moments(response)
-        posterior, rows = self.posterior, self.seen.sum(axis=1)
-        rows = rows - (self.panel.store_sums(self.seen * 1.0) > 0).sum(axis=1)
-        answered = [
-            (k, j)
-            for k, target in enumerate(self.targets)
-            for j, column in enumerate(target.own, len(self.shared))
-            if column.source == ANSWERED
-        ]
-        for _ in range(sweeps):
-            mean = posterior.mean
-            left = energy + np.einsum(
-                "ki,ki->k", mean, (gram @ mean[..., None])[..., 0] - 2 * moment
-            )
-            for k, j in answered:
-                # As in two-stage least squares, the noise that this control explains still counts.
-                left[k] += mean[k, j] ** 2 * gram[k, j, j]
-            # A few rows can fit well by luck, so a short series is given some of the usual noise.
-            spare = (rows - self.parameters).clip(min=1)
-            usual = np.where(self.counts, 4, 1) / (1 + (spare / 8) ** 3)
-            self.variance = np.maximum((left.clip(min=0) + usual) / spare, self._least_variance)
-            scale = 1 / (self.variance * self.design_effects)
-            scaled = gram * scale[:, None, None], moment * scale[:, None]
-            posterior.solve(*scaled)
-            self.parameters = (1 - posterior.precision * posterior.variance).sum(axis=1)
-            if pooled:
-                self.priors.learn(posterior, self.kinds, self._units(), self.allowed)
-            self.priors.move_sites(posterior, self.kinds, self._units(), self.allowed, self.edges)
-        self._scaled = scaled
-        self.settle(response)
+    def step(self, sweeps: int, efficient: bool = False, pooled: bool = True) -> None:
+        """Take the noise law from the present residuals, and refit.
 
-    def settle(self, response: Floats) -> None:
+        Unless `pooled`, the priors stay as they are, and the products tell each other nothing.
+        """
+        self.enter_columns()
+        self.response, posterior = self.working_response(efficient), self.posterior
+        gram, moment, energy = self._moments(self.response)
+        for _ in range(sweeps):
+            self.variance = self._noise_variance(gram, moment, energy)
+            scale = 1 / (self.variance * self.design_effects)
+            self._scaled = gram * scale[:, None, None], moment * scale[:, None]
+            posterior.solve(*self._scaled)
+            self.parameters = (1 - posterior.precision * posterior.variance).sum(axis=1)
+            units = self._units()
+            if pooled:
+                self.priors.learn(posterior, self.kinds, units, self.allowed)
+            self.priors.move_sites(posterior, self.kinds, units, self.allowed, self.edges)
+        self.settle()
+
+    def _noise_variance(self, gram: Floats, moment: Floats, energy: Floats) -> Floats:
+        mean = self.posterior.mean
+        left = energy + (mean * ((gram @ mean[..., None])[..., 0] - 2 * moment)).sum(axis=1)
+        for k, target in enumerate(self.targets):
+            for j, column in enumerate(target.own, len(self.shared)):
+                # As in two-stage least squares, the noise that this control explains still counts.
+                if column.source == ANSWERED:
+                    left[k] += mean[k, j] ** 2 * gram[k, j, j]
+        # A few rows can fit well by luck, so a short series is given some of the usual noise.
+        spare = (self._rows - self.parameters).clip(min=1)
+        usual = np.where(self.counts, 4, 1) / (1 + (spare / 8) ** 3)
+        return np.maximum((left.clip(min=0) + usual) / spare, self._least_variance)
+
+    def settle(self) -> None:
         """Bring the coefficients, store levels and residuals into line with the sites."""
-        gram, moment = self._scaled
-        posterior = self.posterior
-        total = gram + posterior.precision[:, None] * np.eye(gram.shape[1])
-        posterior.mean = np.linalg.solve(total, (moment + posterior.pull)[..., None])[..., 0]
-        self.response = response
-        fitted = posterior.mean[:, : len(self.shared)] @ self._matrix + self.own_part()
-        self.levels = self.panel.store_means(response - fitted, self.weights)
+        self.posterior.solve_mean(*self._scaled)
+        fitted = self.posterior.mean[:, : len(self.shared)] @ self._matrix + self.own_part()
+        self.levels = self.panel.store_means(self.response - fitted, self.weights)
         self.eta = fitted + self.panel.on_rows(self.levels)
         self.residuals = self.seen * (self.linked - self.eta)
         if self.counts.any():
             self.residuals[self.counts] = self._count_residuals()[0]
-        self.design_effects = self._design_effects(response - self.eta)
+        self.design_effects = self._design_effects(self.response - self.eta)
 
     def own_part(self) -> Floats:
         """What the targets' own columns add to η."""
@@ -153,10 +148,8 @@ class Regression:
             pad = ((0, 0), (0, more))
             self.kinds = np.pad(self.kinds, pad)
             self.allowed, self.edges = np.pad(self.allowed, pad), np.pad(self.edges, pad)
-            posterior.pull, posterior.mean = (
-                np.pad(posterior.pull, pad),
-                np.pad(posterior.mean, pad),
-            )
+            posterior.pull = np.pad(posterior.pull, pad)
+            posterior.mean = np.pad(posterior.mean, pad)
             posterior.precision = np.pad(posterior.precision, pad, constant_values=PINNED)
         families = [self.priors.place(c.family, self.targets[0].prior(c)) for c in self.shared]
         for k, target in enumerate(self.targets):

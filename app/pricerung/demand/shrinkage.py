@@ -56,9 +56,7 @@ class Posterior:
 
     def solve(self, gram: Floats, moment: Floats) -> None:
         """The normal posterior under the current sites. `gram` and `moment` are X'X, X'y ÷ σ²."""
-        total = gram.copy()
-        np.einsum("kii->ki", total)[:] += self.precision
-        self.covariance = np.asarray(np.linalg.inv(total), float)
+        self.covariance = np.asarray(np.linalg.inv(self._with_sites(gram)), float)
         self.mean = (self.covariance @ (moment + self.pull)[..., None])[..., 0]
         # Written so that a pinned site does not drown the data's part in rounding error.
         evidence = np.einsum("kij,kij->ki", gram, self.covariance) / self.variance
@@ -66,6 +64,16 @@ class Posterior:
         gradient = moment - (gram @ self.mean[..., None])[..., 0]
         self.estimate = np.where(evidence > 1e-8, self.mean + gradient / evidence, 0)
         self.error = evidence**-0.5
+
+    def solve_mean(self, gram: Floats, moment: Floats) -> None:
+        """The mean alone, which is quicker."""
+        means = np.linalg.solve(self._with_sites(gram), (moment + self.pull)[..., None])
+        self.mean = np.asarray(means[..., 0], float)
+
+    def _with_sites(self, gram: Floats) -> Floats:
+        total = gram.copy()
+        np.einsum("kii->ki", total)[:] += self.precision
+        return total
 
 
 class Priors:

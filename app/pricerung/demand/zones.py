@@ -15,7 +15,7 @@ from pricerung.errors import InputError
 MAX_LOG_UNITS = 70.0
 
 
-def check_size(figures: Floats) -> None:
+def check_size(figures: np.ndarray) -> None:
     """Refuse the overflow that an imported model's equations can come to."""
     if not (abs(figures) < 1e100).all():
         raise InputError(
