@@ -85,6 +85,15 @@ def test_a_soft_rule_is_kept_if_it_can_be_and_else_reported(seed, link, hard, so
     check_soft_rule(shop, [shop.random_rule(kind) for kind in hard], shop.random_rule(soft))
 
 
+def test_a_conflict_that_only_whole_rungs_cause_is_proven_under_the_log_link():
+    shop = SmallShop(3100, "log", products=8, rungs=3)
+    index = {"type": "price_index", "min": 0.97, "max": 0.98, "weights": {"P7": 3, "P5": 1}}
+    with pytest.raises(RulesConflict, match=r"this rule: rules\.1"):
+        optimize(
+            shop.model(), ladder=shop.ladder(), rules=[{"type": "lock", "products": ["P2"]}, index]
+        )
+
+
 @pytest.mark.parametrize("link", ["identity", "log"])
 def test_twelve_products_are_proven_optimal(link):
     shop = SmallShop(7, link, products=12, rungs=2)

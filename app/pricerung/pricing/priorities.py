@@ -154,9 +154,10 @@ def _in_words(market: Market, culprits: list[int]) -> RulesConflict:
     np.logical_and.at(allowed, limits.bands.product, limits.band_excess(shelf, market.prices) == 0)
     if stuck := [shelf.response.products[i] for i in np.flatnonzero(~allowed.any(axis=1))]:
         cause += f" No rung is left for {name_some(stuck)}."
-    return RulesConflict(
-        cause,
-        "Loosen a rule, or give it a `priority` to make it soft; or widen the ladder, which goes "
-        f"{percent(ladder.cut)} down and {percent(ladder.rise)} up (`ladder.max_change`)"
-        + ("." if ladder.outside_seen else " within the prices seen (`ladder.outside_seen`)."),
-    )
+    remedy = "Loosen a rule, give it a `priority` to make it soft, or widen the ladders."
+    if len(shelf.find(ladder.prices)) < len(shelf.current):
+        remedy += f" They go {percent(ladder.cut)} down and {percent(ladder.rise)} up (`ladder.max_change`)"
+        remedy += (
+            "." if ladder.outside_seen else ", within the prices seen (`ladder.outside_seen`)."
+        )
+    return RulesConflict(cause, remedy)

@@ -29,10 +29,9 @@ def branch(search: Search, most_nodes: float) -> None:
         dual = _bound(search, problem, multipliers)
         search.offer(problem, dual.rungs)
         if problem.sizes.max() > 1 and (rest := search.pruned(problem, dual.bound - dual.losses)):
-            for half in _halves(rest):
-                heapq.heappush(
-                    queue, (max(above, -dual.bound), next(order), half, dual.multipliers)
-                )
+            for half in _halves(rest, _suspects(problem, dual)):
+                node = max(above, -dual.bound), next(order), half, dual.multipliers
+                heapq.heappush(queue, node)
     search.prove(-queue[0][0] if queue else -np.inf)
 
 
@@ -50,16 +49,31 @@ def _bound(search: Search, problem: Problem, multipliers: Floats) -> Dual:
     return relaxation.best
 
 
-def _halves(problem: Problem) -> list[Problem]:
-    """Splits the ladder of the product whose price still moves the most, its own and others'."""
+def _suspects(problem: Problem, dual: Dual) -> Floats:
+    """How much each product is to blame for the gap between the bound and the rounded rungs.
+
+    Either a row is not met exactly, and its products are torn between rungs; or the expansion is
+    loose, by the most around the prices that move others' sales the most.
+    """
     layout, n = problem.layout, len(problem.sizes)
+    slack = problem.slack(dual.rungs)
+    missed = np.abs(dual.multipliers * slack)[1:]
+    if missed.sum() > dual.bound - dual.multipliers @ slack:
+        entries = layout.entry_row == 1 + missed.argmax()
+        members = np.bincount(layout.entry_product[entries], minlength=n)
+        if members.sum() < n:
+            return members * np.ptp(np.log(problem.prices), axis=1)
+    size = np.abs(np.abs(problem.weight[:n]).max(axis=1) * problem.units_range()[1].max(axis=1))
+    reach = np.ptp(problem.effect, axis=1) * layout.log_link[layout.units_of]
+    on_others = np.bincount(layout.price_of, reach * size[layout.units_of], n)
+    return on_others + 0.1 * size * np.ptp(np.log(problem.prices), axis=1)
+
+
+def _halves(problem: Problem, suspects: Floats) -> list[Problem]:
+    """Splits the ladder of the undecided product that is most to blame."""
     if problem.sizes.max() == 1:
         return [problem]
-    size = np.abs(problem.weight[:n]).max(axis=1) * problem.units_range()[1].max(axis=1)
-    reach = np.ptp(problem.effect, axis=1) * layout.log_link[layout.units_of]
-    moves = np.bincount(layout.price_of, reach * np.abs(size[layout.units_of]), n)
-    moves = moves + 0.1 * np.abs(size) * np.ptp(np.log(problem.prices), axis=1)
-    product = np.where(problem.sizes > 1, moves, -1).argmax()
+    product = np.where(problem.sizes > 1, suspects, -1).argmax()
     lower = np.arange(problem.valid.shape[1]) < problem.sizes[product] // 2
     halves = []
     for side in (lower, ~lower):

@@ -67,8 +67,8 @@ def _shift_to_hold(
     for e in range(len(product)):
         for k in range(sizes[product[e]]):
             largest = max(largest, abs(effects[e, k]))
-    if largest <= 1e-100:
-        return 0.0
+    if largest <= 1e-100:  # no rung moves the row: it costs nothing, or it sinks the bound
+        return least if slack >= 0 else min(most, 1e6 * temperature / -slack)
     shift, low, high, stride = 0.0, -np.inf, np.inf, 4 * temperature / largest
     for _ in range(8):
         mean, variance = _moments(soft, product, effects, shift)

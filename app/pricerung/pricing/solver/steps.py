@@ -70,7 +70,8 @@ def _finish(search: Search) -> None:
         with search.step("parts"):
             _solve_apart(search, parts)
         return
-    if not search.over() and (search.problem.quadratic or undecided() > BRANCH_PRODUCTS):
+    only_branch = search.found and not search.problem.quadratic and undecided() <= BRANCH_PRODUCTS
+    if not search.over() and not only_branch:
         with search.step("highs"):
             close_with_highs(search)
     worth_it = undecided() <= 4 * BRANCH_PRODUCTS or not search.found
