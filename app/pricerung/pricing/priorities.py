@@ -156,7 +156,8 @@ def _in_words(market: Market, culprits: list[int]) -> RulesConflict:
         cause += f" No rung is left for {name_some(stuck)}."
     remedy = "Loosen a rule, give it a `priority` to make it soft, or widen the ladders."
     if len(shelf.find(ladder.prices)) < len(shelf.current):
-        remedy += f" They go {percent(ladder.cut)} down and {percent(ladder.rise)} up (`ladder.max_change`)"
+        moves = f"{percent(ladder.cut)} down and {percent(ladder.rise)} up"
+        remedy += f" They go {moves} (`ladder.max_change`)"
         remedy += (
             "." if ladder.outside_seen else ", within the prices seen (`ladder.outside_seen`)."
         )

@@ -14,14 +14,14 @@ BRIDGES_A_PRODUCT = 3
 
 
 def price_features(problem: Problem, centre: Indices) -> Floats:
-    """[product, rung, feature]: an orthonormal basis of p and ln p, both 0 at the centre.
+    """[product, rung, feature]: an orthonormal basis of p and 1/√p, both 0 at the centre.
 
-    Over a ladder, 1/p and the log link's curves lie very nearly in their span. What is left over
+    Over a ladder, ln p, 1/p and the log link's curves lie very nearly in their span. What is left
     is not lost: the bound is computed on the exact tables.
     """
     ratio = problem.prices / pick(problem.prices, centre)[:, None]
     basis: list[Floats] = []
-    for rank, shape in enumerate((ratio - 1, np.log(ratio)), start=1):
+    for rank, shape in enumerate((ratio - 1, ratio**-0.5 - 1), start=1):
         vector = shape * problem.valid * (problem.sizes > rank)[:, None]
         for earlier in basis:
             vector = vector - (vector * earlier).sum(axis=1, keepdims=True) * earlier

@@ -31,7 +31,7 @@ from pricerung.pricing.solver.layout import unite
 from pricerung.pricing.solver.messages import Dual, Edges, Relaxation
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
-ACCURACY = 1e-3
+ACCURACY = 4e-4
 ITERATIONS = 300
 # SCS's own limit leaves out its set-up, and the bound and the rounding come after it.
 TIME_SHARE = 0.6
