@@ -161,6 +161,15 @@ def test_thin_evidence_holds_ties_or_shrinks():
     assert prices["P000"].change == prices["P001"].change == 0
 
 
+def test_prices_that_changed_a_few_times_together_are_not_set_against_each_other():
+    shop = Known(3, days=720, cross=0)
+    shop.logs = np.repeat(shop.logs[:8, :1] + 0.3 * shop.logs[8:16], 90, axis=0)
+    shop.lift += np.repeat(shop.rng.normal(0, 0.05, (8, 3)), 90, axis=0)
+    found = elasticities(fit(shop.table()))
+    assert found == pytest.approx(shop.elasticities, abs=0.6)
+    assert np.count_nonzero(found) == 3
+
+
 def test_a_model_no_better_than_naive_says_so_and_is_cautious():
     shop = Known(4, days=200, cross=0)
     shop.elasticities *= 0.8

@@ -13,7 +13,7 @@ from pricerung.demand.confounding import (
     count_shocks,
 )
 from pricerung.demand.document import Factor, Link
-from pricerung.demand.evidence import has_moved, is_short
+from pricerung.demand.evidence import entangled, has_moved, is_short
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -75,6 +75,9 @@ def _unknowable(panel: Panel, tied: list[list[str]]) -> set[tuple[str, str]]:
     short = names[is_short(panel.units)]
     # Prices that moved as one cannot be told apart, so each product answers to its own.
     blocks = [(names[~has_moved(panel)], names), (names, short), *zip(tied, tied, strict=True)]
+    blocks += [
+        ([name], names[others]) for name, others in zip(names, entangled(panel), strict=True)
+    ]
     return {
         (f"price:{a}", f"units:{b}")
         for prices, sales in blocks

@@ -10,7 +10,8 @@ from pricerung.demand.regression import Regression
 FEWEST_PERIODS = 12
 FEWEST_SALES = 30
 STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
-TIED = 0.98
+TIED, ENTANGLED = 0.98, 0.65  # correlations
+FEW_CHANGES = 20
 CAUTIOUS_CHANGE = 0.05
 
 
@@ -28,13 +29,27 @@ def has_moved(panel: Panel) -> np.ndarray:
     return (price_moves(panel) ** 2).sum(axis=1) > STILL_PRICE**2 * rows
 
 
+def _correlations(panel: Panel) -> np.ndarray:
+    """Of the log prices, and 0 for one that never moved."""
+    moves = price_moves(panel) * has_moved(panel)[:, None]
+    moves /= np.linalg.norm(moves, axis=1, keepdims=True).clip(min=1e-12)
+    return moves @ moves.T
+
+
+def entangled(panel: Panel) -> np.ndarray:
+    """[a, b]: price a changed only a few times, and mostly with price b.
+
+    Any slow drift in sales can then be fitted by setting the two against each other.
+    """
+    changed = (np.diff(panel.prices) != 0) & (np.diff(panel.store_of) == 0)
+    changes = np.array([len(np.unique(panel.ticks[1:][own])) for own in changed])
+    return (changes < FEW_CHANGES)[:, None] & (_correlations(panel) > ENTANGLED)
+
+
 def tied_prices(panel: Panel) -> list[list[str]]:
     """Groups whose log prices are all but perfectly correlated."""
-    moves = price_moves(panel)
-    sizes = np.linalg.norm(moves, axis=1)
-    moved = has_moved(panel)
-    close = (moves @ moves.T > TIED * np.outer(sizes, sizes)) & np.outer(moved, moved)
-    group = np.arange(len(moves))
+    close = _correlations(panel) > TIED
+    group = np.arange(len(close))
     for a, b in zip(*np.nonzero(np.triu(close, 1)), strict=True):
         group[group == group[b]] = group[a]
     members = [np.flatnonzero(group == first) for first in np.unique(group)]
