@@ -69,7 +69,7 @@ def exact20():
 def exact30():
     row("degree", "seed", "proven", "seconds", "peak MB")
     for degree in (2, 3):
-        for seed in range(SEED, SEED + 3):
+        for seed in range(SEED, SEED + 10):
             options = {"score": "bic", "search": "astar", "max_parents": 6}
             proven, _, *cost = _in_new_process((seed, 30, degree, 1000), options)
             row(degree, seed, proven, *cost)
