@@ -160,6 +160,13 @@ def test_each_zone_has_its_own_prices_costs_and_rules():
     assert any("no zone" in warning for warning in result.warnings)
 
 
+def test_stores_that_charge_other_than_their_zone_are_pointed_out():
+    stores = {"1": {"price": 2.0, "cost": 1.0, "units": 9}, "2": {"price": 3.0, "cost": 1.0}}
+    model = simple_model({"stores": stores}, stores=["1", "2"])
+    assert optimize(model).warnings[0].startswith("1 of 2 store prices differ")
+    assert not optimize(model, zones={"a": ["1"], "b": ["2"]}).warnings
+
+
 def test_each_point_of_the_frontier_is_best_for_its_weight():
     shop = SmallShop(4, "mixed", products=5)
     frontier = optimize(shop.model(), ladder=shop.ladder(), frontier=4).frontier

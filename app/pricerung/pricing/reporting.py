@@ -6,6 +6,7 @@ import numpy as np
 
 from pricerung.demand.model import DemandModel
 from pricerung.demand.response import Floats
+from pricerung.pricing.checks import zones_of
 from pricerung.pricing.guards import Guard
 from pricerung.pricing.market import Market, earnings
 from pricerung.pricing.obstacles import find_breaches, find_obstacles
@@ -103,7 +104,12 @@ class Report:
             rules=self.rules,
             broken_hard_rules=self.broken_hard_rules,
             frontier=frontier,
-            warnings=self.warnings + self._soft_breaches() + self._cautions(has_costs),
+            warnings=[
+                *self.warnings,
+                *self._soft_breaches(),
+                *self._cautions(has_costs),
+                *self._uneven_stores(),
+            ],
         )
 
     def _forecast(self, measure: int, optimism: float) -> Forecast:
@@ -157,6 +163,25 @@ class Report:
         return sentences + [f"{len(broken) - 5:,} more are listed under `rules`."] * (
             len(broken) > 5
         )
+
+    def _uneven_stores(self) -> list[str]:
+        """A zone has one current price, which not every store of it need charge today."""
+        shelves = {product.product: product.stores for product in self.model.products}
+        zones = zones_of(self.model, self.options)
+        differs = [
+            shelves[line.product][store].price != line.current_price
+            for line in self.lines
+            if line.product not in zones[line.zone].current_prices
+            for store in zones[line.zone].stores
+            if store in shelves[line.product]
+        ]
+        if not any(differs):
+            return []
+        return [
+            f"{sum(differs):,} of {len(differs):,} store prices differ from their zone's current "
+            "price. There, a line that keeps its price is still a change, and a rollback restores "
+            "the zone's price and not the store's. Give `zones` of stores that charge alike."
+        ]
 
     def _where(self, zone: str) -> str:
         return f" in zone {zone}" if self.options.zones else ""
