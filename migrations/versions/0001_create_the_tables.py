@@ -41,7 +41,7 @@ def upgrade() -> None:
     op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("beats", sa.Integer(), nullable=True),
+        sa.Column("beats", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_workers"),
     )
     op.create_table(

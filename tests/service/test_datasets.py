@@ -100,6 +100,11 @@ def test_records_make_a_version_once_and_models_keep_theirs(client):
     assert ok(client.get(f"/v1/models/{model}"))["dataset_version"] == 1
     replaced = ok(send(client, late, f"/v1/datasets/{id}/records?replace=true"))
     assert (replaced["version"], replaced["periods"]) == (3, 50)
+    assert model in problem(client.delete(f"/v1/datasets/{id}/versions/1"), 409)
+    ok(client.delete(f"/v1/datasets/{id}/versions/2"), 204)
+    assert [
+        entry["version"] for entry in ok(client.get(f"/v1/datasets/{id}/versions"))["items"]
+    ] == [3, 1]
 
 
 def test_uploads_to_one_dataset_at_once_lose_no_row(client):

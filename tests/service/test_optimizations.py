@@ -131,3 +131,25 @@ def test_later_sales_are_set_against_the_forecast(client):
         assert (outcome["periods"], outcome["complete"]) == (days, complete)
         assert outcome["actual_units"] == sold["units"].sum()
     assert outcome["expected_profit"] == pytest.approx(price_list["profit"]["expected"], rel=0.02)
+
+
+def test_stores_that_have_not_reported_are_left_out_of_the_outcome(client):
+    chain = shop(stores=3)
+    dataset = upload(client, chain.history)
+    unchanged = optimize(client, fit(client, dataset), ladder={"max_change": 0})
+    path = f"/v1/optimizations/{unchanged['id']}"
+    ok(client.post(f"{path}/approve"))
+    sold = chain.holdout.filter(pl.col("store") == chain.holdout["store"][0])
+    ok(send(client, sold, f"/v1/datasets/{dataset}/records"))
+    outcome = ok(client.get(f"{path}/outcome"))
+    assert not outcome["complete"]
+    assert outcome["expected_units"] == pytest.approx(sold["units"].sum(), rel=0.3)
+
+
+def test_a_list_from_older_sales_cannot_follow_an_approved_one(client):
+    dataset = upload(client)
+    old = optimize(client, fit(client, dataset))["id"]
+    ok(send(client, shop().holdout, f"/v1/datasets/{dataset}/records"))
+    new = optimize(client, fit(client, dataset))["id"]
+    ok(client.post(f"/v1/optimizations/{new}/approve"))
+    assert new in problem(client.post(f"/v1/optimizations/{old}/approve"), 409)

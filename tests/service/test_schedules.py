@@ -10,7 +10,18 @@ from standardwebhooks import Webhook
 from pricerung.service.schedules.cron import next_tick
 from pricerung.service.schedules.tables import ScheduleRow
 from tests.running import eventually
-from tests.service.helpers import finished, items, ok, problem, receiver, send, shop, upload
+from tests.service.helpers import (
+    finished,
+    fit,
+    items,
+    ok,
+    optimize,
+    problem,
+    receiver,
+    send,
+    shop,
+    upload,
+)
 
 LEAP_DAY = "0 5 29 2 *"
 
@@ -86,12 +97,15 @@ def test_runs_do_not_overlap_refit_only_on_change_and_tell_the_webhook(client):
         assert "overlap" in problem(client.post(f"{path}/runs"), 409)
         first = ok(client.get(f"{path}/runs/{first['id']}?wait=240"))
         second = finished(client, f"{path}/runs")
-        eventually(lambda: len(received) == 6)
+        eventually(lambda: len(received) == 5)
     assert (first["refitted"], second["refitted"]) == (True, False)
     assert (first["model_id"], first["review"]) == (second["model_id"], None)
+    assert "already been approved" in second["review"]
+    repointed = ok(client.patch(path, json={"webhook": url}))
+    assert (repointed["webhook_id"], repointed["webhook_secret"]) == (made["webhook_id"], None)
     events = [Webhook(made["webhook_secret"]).verify(body, head) for _, head, body in received]
     assert sorted(event["type"] for event in events) == sorted(
-        ["optimization.ended", "run.ended", "optimization.approved"] * 2
+        ["optimization.ended", "run.ended"] * 2 + ["optimization.approved"]
     )
     assert made["webhook_secret"] not in json.dumps(ok(client.get(path)))
     assert first["id"] in problem(client.delete(f"/v1/models/{first['model_id']}"), 409)
@@ -99,15 +113,20 @@ def test_runs_do_not_overlap_refit_only_on_change_and_tell_the_webhook(client):
     ok(client.delete(f"/v1/optimizations/{first['optimization_id']}"), 204)
 
 
-def test_runs_do_not_compound_their_change_limit(client):
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_runs_do_not_compound_their_change_limit(client, by_hand):
     history = fresh_history().with_columns(cost=pl.col("cost").cast(pl.Float64))
     dataset = upload(client, history)
     today = history.filter(pl.col("date") == pl.col("date").max())
     # At these costs each price wants to rise for as long as it may.
     costs = dict(history.group_by("product").agg(pl.col("price").median()).iter_rows())
-    options = {"ladder": {"max_change": 0.05, "outside_seen": True}, "costs": costs}
+    options = {"ladder": {"max_increase": 0.05, "outside_seen": True}, "costs": costs}
+    if by_hand:
+        first = {"optimization_id": optimize(client, fit(client, dataset), **options)["id"]}
+        ok(client.post(f"/v1/optimizations/{first['optimization_id']}/approve"))
     path = schedule(client, dataset, optimization=options)
-    first = finished(client, f"{path}/runs")
+    if not by_hand:
+        first = finished(client, f"{path}/runs")
     start, raised = prices(client, first, "current_price"), prices(client, first)
     assert all(raised[product] > 1.03 * start[product] for product in start)
 
@@ -149,3 +168,19 @@ def test_a_run_fails_with_the_reason_of_its_job(client):
     run = ok(client.post(f"{path}/runs?wait=240"))
     assert run["status"] == "failed"
     assert "revenue" in run["error"]["detail"]
+
+
+def test_a_drift_cap_holds_from_the_first_run_and_yields_to_a_hard_rule(client):
+    floor = {"type": "price_range", "products": ["Tortilla Chips"], "min": 2.7}
+    path = schedule(client, "demo", max_drift=0.03, optimization={"rules": [floor]})
+    run = finished(client, f"{path}/runs")
+    changes = prices(client, run, "change")
+    assert changes.pop("Tortilla Chips") > 0.08
+    assert 0 < max(map(abs, changes.values())) <= 0.03 + 1e-9
+    assert "drift" in run["review"]
+
+
+def test_options_that_could_never_run_are_refused_at_once(client):
+    options = {"rules": [{"type": "lock", "products": ["Tortila Chips"]}]}
+    body = {"dataset_id": "demo", "cron": LEAP_DAY, "optimization": options}
+    assert "Tortila" in problem(client.post("/v1/schedules", json=body), 422)

@@ -39,11 +39,13 @@ def test_the_operator_allows_only_the_networks_listed():
         targets.check_url("http://10.2.2.3/hook", allowed)
 
 
-def test_a_name_is_refused_if_any_of_its_addresses_is_private(monkeypatch):
+def test_a_name_is_reached_only_at_its_allowed_addresses(monkeypatch):
     answers = [(0, 0, 0, "", (address, 0)) for address in ("10.1.2.3", "10.2.2.3")]
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: answers)
-    with pytest.raises(InputError, match=r"10\.2\.2\.3"):
-        targets.resolve(httpx.URL("https://shop.example"), [ip_network("10.1.0.0/16")])
+    url = httpx.URL("https://shop.example")
+    assert targets.resolve(url, [ip_network("10.2.0.0/16")]) == ["10.2.2.3"]
+    with pytest.raises(InputError, match=r"10\.1\.2\.3"):
+        targets.resolve(url, [])
 
 
 def test_a_message_is_signed_retried_logged_and_never_redirected(service, client):

@@ -199,6 +199,8 @@ class MaxDrift(BaseRule):
     type: Literal["max_drift"]
     max_change: float = Field(ge=0, le=10)
     """The furthest that a new price may lie from an anchor, as a share of the anchor."""
+    max_decrease: float | None = Field(None, ge=0, le=10)
+    """The furthest below an anchor, in place of `max_change`."""
     anchors: list[Anchor]
     """Earlier prices. Those of products or zones that are not being priced are passed over."""
 
@@ -207,12 +209,16 @@ class MaxDrift(BaseRule):
         for anchor in self.anchors:
             if anchor.product in shelf.index and anchor.zone in (None, shelf.zone):
                 earlier.setdefault(shelf.index[anchor.product], []).append(anchor.price)
+        cut = self.max_change if self.max_decrease is None else self.max_decrease
         for i, prices in earlier.items():
-            low, high = max(prices) * (1 - self.max_change), min(prices) * (1 + self.max_change)
+            low, high = max(prices) * (1 - cut), min(prices) * (1 + self.max_change)
             yield Band(i, low, high, may_stay=True)
 
     def words(self) -> str:
-        return f"a drift of at most {percent(self.max_change)} from earlier prices"
+        drift = percent(self.max_change)
+        if self.max_decrease not in (None, self.max_change):
+            drift += f" up and {percent(self.max_decrease or 0)} down"
+        return f"a drift of at most {drift} from earlier prices"
 
 
 class SamePrice(Scoped):

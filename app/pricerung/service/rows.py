@@ -90,9 +90,10 @@ def page(
         return Page(items=items, next=rows[limit - 1].id if len(rows) > limit else None)
 
 
-def delete(table: type[Resource], id: str) -> None:
+def delete(table: type[Row], id: str, check: Callable[[Row], None] = lambda row: None) -> None:
     with writing() as session:
         row = fetch(session, table, id, lock=True)
+        check(row)
         if users := _users_of(session, row):
             raise Conflict(
                 f"The {table.noun} {id} is in use by {', '.join(users)}.", "Delete those first."

@@ -15,6 +15,7 @@ from fastapi import FastAPI
 from pricerung.errors import InputError
 from pricerung.service import demo as demo_shop
 from pricerung.service.api import create_app
+from pricerung.service.datasets.uploads import sweep_leftovers
 from pricerung.service.jobs.processes import numerics, readers
 from pricerung.service.keys import operations as keys
 from pricerung.service.logs import configure_logs
@@ -22,7 +23,14 @@ from pricerung.service.migration import migrate
 from pricerung.service.problems import Forbidden
 from pricerung.service.settings import settings
 from pricerung.service.web.guard import is_loopback
+from pricerung.service.web.routing import closing
 from pricerung.service.worker import Worker
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        closing.set()
+        await super().shutdown(sockets)
 
 
 def serve(
@@ -38,6 +46,7 @@ def serve(
         raise InputError("--demo needs the worker to price its shop.", "Leave out --no-worker.")
     _prepare()
     listener = _listen(host, port)
+    sweep_leftovers()
     readers.warm(demo_shop.rehearse_reading, 1)
     app = create_app()
     extend(app)
@@ -49,7 +58,7 @@ def serve(
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"pricerung is at {url}, and its API docs at {url}/docs", flush=True)
         if not signalled.is_set():
-            uvicorn.Server(config).run([listener])
+            _Server(config).run([listener])
     _exit()
 
 

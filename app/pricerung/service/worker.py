@@ -13,7 +13,7 @@ from pricerung.errors import PricerungError
 from pricerung.service.database import PASSING_FAULTS, database_url, now
 from pricerung.service.idempotency import forget_old_claims
 from pricerung.service.jobs import lifecycle, queue
-from pricerung.service.jobs.heartbeat import Heartbeat
+from pricerung.service.jobs.heartbeat import Heartbeat, take_over_orphans
 from pricerung.service.jobs.processes import Crashed, numerics
 from pricerung.service.jobs.queue import Task
 from pricerung.service.jobs.tables import JobRow
@@ -28,6 +28,7 @@ from pricerung.service.schedules import tasks as runs
 from pricerung.service.schedules.tables import RunRow
 from pricerung.service.settings import settings
 from pricerung.service.webhooks import tasks as webhooks
+from pricerung.service.webhooks.operations import forget_old_deliveries
 
 # Numerics run in a child process. The others only wait on the database or the network.
 NUMERIC_TASKS = (Task.FIT, Task.FIT_PART, Task.MERGE, Task.OPTIMIZE)
@@ -86,7 +87,10 @@ def _register(task: Task) -> None:
         with structlog.contextvars.bound_contextvars(job_id=id, task=task.value):
             _attempt(task, id, *args)
 
-    @DBOS.workflow(name=task.value, max_recovery_attempts=MAX_TAKEOVERS)
+    # A message cannot be what keeps killing its worker, and has nobody to send it again.
+    takeovers = 1000 if task is Task.DELIVER else MAX_TAKEOVERS
+
+    @DBOS.workflow(name=task.value, max_recovery_attempts=takeovers)
     def workflow(id: str, *args: int) -> None:
         step(id, *args)
 
@@ -101,6 +105,7 @@ def _fail_given_up_jobs() -> None:
 
 def _forget_old_work() -> None:
     forget_old_claims()
+    forget_old_deliveries()
     done = DBOS.list_workflows(
         status="SUCCESS",
         end_time=(now() - timedelta(days=1)).isoformat(),
@@ -155,7 +160,8 @@ class Worker:
 
     def _keep_up(self) -> None:
         every_so_many_seconds: dict[Callable[[], None], int] = {
-            self._heartbeat.beat_and_take_over: 1,
+            self._heartbeat.beat: 1,
+            take_over_orphans: 1,
             schedules.fire_due: 1,
             _fail_given_up_jobs: 10,
             _forget_old_work: 600,

@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Any, cast
 
+import fastapi
 from fastapi import Depends, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
@@ -73,7 +74,7 @@ Replace = Annotated[bool, Query(description="Make the new version from this uplo
 
 
 async def _receive(request: Request, id: str | None, claim: Claim, **flags: bool) -> Any:
-    with tempfile.TemporaryDirectory(prefix="pricerung-") as folder:
+    with tempfile.TemporaryDirectory(prefix=uploads.FOLDER_PREFIX) as folder:
         flags = {name: True for name, value in flags.items() if value}
         upload = await uploads.save(cast(BoundedRequest, request), Path(folder), flags)
         if claim.key:
@@ -139,6 +140,12 @@ def read_dataset(
 def list_versions(id: Id) -> Page[Version]:
     """All of them. Each model keeps the version that it was fitted on."""
     return operations.versions(id)
+
+
+@router.delete("/{id}/versions/{version}", status_code=204, responses=problems(404, 409))
+def delete_version(id: Id, version: Annotated[int, fastapi.Path(ge=1, lt=2**31)]) -> None:
+    """Each version holds the whole history. One that is the newest, or has a model, stays."""
+    operations.delete_version(id, version)
 
 
 @router.delete("/{id}", status_code=204, responses=problems(404, 409))

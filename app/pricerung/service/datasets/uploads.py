@@ -4,6 +4,9 @@ import hashlib
 import itertools
 import json
 import shutil
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +19,18 @@ from pricerung.options import parse_json
 from pricerung.sales.limits import MAX_BYTES, MAX_DOCUMENT_BYTES, MAX_SIDE_TABLES
 from pricerung.service.datasets.schemas import Upload
 from pricerung.service.web.routing import BoundedRequest
+
+FOLDER_PREFIX = "pricerung-upload-"
+LEFTOVER_SECONDS = 3600
+
+
+def sweep_leftovers() -> None:
+    """Delete the files that a killed process was reading; they can hold customers' data."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}*"):
+        with suppress(OSError):  # Another user's, or just deleted by its own process.
+            written = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
+            if time.time() - written > LEFTOVER_SECONDS:
+                shutil.rmtree(folder)
 
 
 async def save(request: BoundedRequest, folder: Path, flags: dict[str, bool]) -> Upload:

@@ -31,10 +31,11 @@ class Abandoned(BaseException):
 
 
 def admit(session: Session, table: type[JobRow]) -> None:
-    waiting = session.scalar(sa.select(sa.func.count()).where(table.status == "queued")) or 0
+    # Running ones count: a fit is running as soon as it has queued its categories.
+    waiting = session.scalar(sa.select(sa.func.count()).where(table.status.in_(UNFINISHED))) or 0
     if waiting >= settings().queue_limit:
         raise QueueFull(
-            f"{waiting} {table.noun}s are already waiting for a worker.",
+            f"{waiting} {table.noun}s are already waiting or running.",
             "Send this again after the seconds in Retry-After, or add workers.",
         )
 

@@ -34,5 +34,5 @@ class WorkerRow(Base):
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    # A count, not a time, so that machines need not agree on the clock. Null once it has left.
-    beats: Mapped[int | None]
+    # A count, not a time, so that machines need not agree on the clock.
+    beats: Mapped[int]

@@ -7,7 +7,12 @@ from pricerung.service.keys.schemas import SignIn
 from pricerung.service.web.guard import SESSION_COOKIE
 from pricerung.service.web.routing import StrictRoute
 
-router = APIRouter(prefix="/sessions", include_in_schema=False, route_class=StrictRoute)
+
+class _SignInRoute(StrictRoute):
+    max_bytes = 4096  # Anyone may call it.
+
+
+router = APIRouter(prefix="/sessions", include_in_schema=False, route_class=_SignInRoute)
 
 
 @router.post("", status_code=204)

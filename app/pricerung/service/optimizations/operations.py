@@ -1,9 +1,11 @@
 import pydantic_core
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from pricerung.pricing.checks import check
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import PriceList
+from pricerung.service import rows
 from pricerung.service.database import now, reading, writing
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.jobs import lifecycle
@@ -23,6 +25,8 @@ from pricerung.service.optimizations.tables import OptimizationRow
 from pricerung.service.problems import Conflict
 from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
 from pricerung.service.webhooks.events import announce
+
+APPROVED = OptimizationRow.decision["status"].as_string() == "approved"
 
 
 def create(request: OptimizationRequest, claim: Claim = NO_CLAIM) -> str:
@@ -49,6 +53,11 @@ def read(id: str) -> Optimization:
     result = pydantic_core.from_json(row.overridden or row.recommended or "{}")
     summary = dict(OptimizationSummary.model_validate(row))
     return Optimization(**summary, **result, overrides=row.overrides, options=row.options)
+
+
+def summarize(id: str) -> OptimizationSummary:
+    with reading() as session:
+        return OptimizationSummary.model_validate(fetch(session, OptimizationRow, id))
 
 
 def listing(
@@ -96,8 +105,10 @@ def record_decision(
             "Read it again, and decide on what it says now.",
         )
     approved = isinstance(request, ApprovalRequest)
-    if isinstance(request, ApprovalRequest) and not request.accept_broken_rules:
-        _refuse_broken_rules(price_list_of(row))
+    if isinstance(request, ApprovalRequest):
+        _refuse_superseded(session, row)
+        if not request.accept_broken_rules:
+            _refuse_broken_rules(price_list_of(row))
     row.decision = Decision(
         status="approved" if approved else "rejected",
         by=request.by or caller.name or "local user",
@@ -107,6 +118,29 @@ def record_decision(
     ).model_dump(mode="json")
     if approved:
         announce(session, "optimization.approved", row.event_data() | {"decision": row.decision})
+
+
+def delete(id: str, caller: Caller) -> None:
+    def may_delete(row: OptimizationRow) -> None:
+        if row.decision:  # It is the record of who signed, and the source of the rollback file.
+            caller.require("approve")
+
+    rows.delete(OptimizationRow, id, may_delete)
+
+
+def _refuse_superseded(session: Session, row: OptimizationRow) -> None:
+    model = fetch(session, ModelRow, row.model_id)
+    newer = (
+        sa.select(OptimizationRow.id)
+        .join(ModelRow)
+        .where(ModelRow.dataset_id == model.dataset_id, APPROVED)
+        .where(ModelRow.dataset_version > (model.dataset_version or 0))
+    )
+    if id := session.scalar(newer):
+        raise Conflict(
+            f"The price list {id}, made from newer sales, has already been approved.",
+            "Fit and optimize on the dataset's newest version.",
+        )
 
 
 def _refuse_broken_rules(price_list: PriceList) -> None:

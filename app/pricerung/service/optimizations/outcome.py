@@ -1,6 +1,5 @@
 """Forecast against actual for an approved list, once later sales have arrived."""
 
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ import polars as pl
 
 from pricerung.demand.model import DemandModel
 from pricerung.demand.options import Horizon
-from pricerung.pricing.options import OptimizeOptions, Zone
+from pricerung.pricing.checks import zones_of
+from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import PriceLine
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.models import operations as models
@@ -33,65 +33,63 @@ def outcome(id: str) -> Outcome:
     model, options = models.load(optimization.model_id), OptimizeOptions.parse(optimization.options)
     version = datasets.summarize(dataset_id).version
     table = datasets.load(dataset_id, version).table
-    planned, sold_on = model.horizon_dates(options.horizon), set(table["date"].unique())
-    # Only an unbroken start of the horizon can be forecast again as a horizon of its own.
-    reached = max((n + 1 for n, when in enumerate(planned) if when in sold_on), default=0)
-    if not reached:
+    planned = model.horizon_dates(options.horizon)
+    zones = zones_of(model, options)
+    stores = [store for zone in zones.values() for store in zone.stores]
+    sold = table.filter(pl.col("date").is_in(planned), pl.col("store").is_in(stores))
+    if sold.is_empty():
         raise Conflict(
             f"The dataset has no sales from {planned[0]} to {planned[-1]} yet.",
             f"Add them with POST /v1/datasets/{dataset_id}/records.",
         )
-    dates, horizon = planned[:reached], _first_periods(options.horizon, reached)
-    zones = {n: z.stores if isinstance(z, Zone) else z for n, z in options.zones.items()}
     lines = []
-    for zone, stores in (zones or {"all": model.stores}).items():
-        listed = [line for line in optimization.prices if line.zone == zone]
-        lines += _compare(listed, _expected(model, horizon, stores, listed), table, dates, stores)
+    for name, zone in zones.items():
+        listed = [line for line in optimization.prices if line.zone == name]
+        in_zone = sold.filter(pl.col("store").is_in(zone.stores))
+        if not in_zone.is_empty():
+            lines += _compare(listed, _expected(model, options.horizon, listed, in_zone), in_zone)
+    dates, store_periods = sold["date"].unique().sort(), sold.n_unique(["date", "store"])
     totals: dict[str, Any] = {name: _total(lines, name) for name in _TOTALS}
     missed = sum(abs(line.expected_units - line.actual_units) for line in lines)
     return Outcome(
         dataset_version=version,
         start=dates[0],
         end=dates[-1],
-        periods=reached,
-        complete=reached == len(planned),
+        periods=len(dates),
+        complete=store_periods == len(planned) * len(stores),
         wape=missed / totals["actual_units"] if totals["actual_units"] > 0 else None,
         lines=lines,
         **totals,
     )
 
 
-def _first_periods(horizon: Horizon, count: int) -> Horizon:
-    def cut(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: cut(inner) for key, inner in value.items()}
-        return value[:count] if isinstance(value, list) else value
-
-    return Horizon(start=horizon.start, periods=count, factors=cut(horizon.factors))
-
-
 def _expected(
-    model: DemandModel, horizon: Horizon, stores: list[str], lines: list[PriceLine]
+    model: DemandModel, horizon: Horizon, lines: list[PriceLine], sold: pl.DataFrame
 ) -> dict[str, float]:
-    response = model.response(horizon, stores)
-    approved = {line.product: line.price for line in lines}
-    current = zip(response.products, response.current_prices, strict=True)
-    units = response.units(np.array([approved.get(name, price) for name, price in current]))
-    return dict(zip(response.products, units.clip(min=0).tolist(), strict=True))
+    """Units at the approved prices, in just those periods and stores that have reported."""
+    approved, planned = {line.product: line.price for line in lines}, model.horizon_dates(horizon)
+    expected = dict.fromkeys(approved, 0.0)
+    for when, stores in sold.group_by("date").agg(pl.col("store").unique()).sort("date").rows():
+        factors = _in_period(horizon.factors, planned.index(when))
+        response = model.response(Horizon(start=when, periods=1, factors=factors), sorted(stores))
+        current = zip(response.products, response.current_prices, strict=True)
+        units = response.units(np.array([approved.get(name, price) for name, price in current]))
+        for product, amount in zip(response.products, units.clip(min=0).tolist(), strict=True):
+            expected[product] = expected.get(product, 0) + amount
+    return expected
+
+
+def _in_period(value: Any, period: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_period(inner, period) for key, inner in value.items()}
+    return value[period] if isinstance(value, list) else value
 
 
 def _compare(
-    lines: list[PriceLine],
-    expected: dict[str, float],
-    table: pl.DataFrame,
-    dates: list[date | int],
-    stores: list[str],
+    lines: list[PriceLine], expected: dict[str, float], sold: pl.DataFrame
 ) -> list[OutcomeLine]:
-    sold = (
-        table.filter(pl.col("date").is_in(dates), pl.col("store").is_in(stores))
-        .group_by("product")
-        .agg(pl.col("units").sum(), revenue=(pl.col("units") * pl.col("price")).sum())
-    )
+    takings = (pl.col("units") * pl.col("price")).sum()
+    sold = sold.group_by("product").agg(pl.col("units").sum(), revenue=takings)
     actual = {product: (units, revenue) for product, units, revenue in sold.iter_rows()}
     compared = []
     for line in lines:

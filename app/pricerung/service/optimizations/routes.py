@@ -6,10 +6,9 @@ from starlette.concurrency import run_in_threadpool
 
 from pricerung.pricing.export import price_file
 from pricerung.pricing.options import Override
-from pricerung.service import rows
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.jobs import lifecycle
-from pricerung.service.jobs.processes import numerics
+from pricerung.service.jobs.processes import numerics, readers
 from pricerung.service.models.routes import DEMO_PRODUCT
 from pricerung.service.optimizations import operations, outcome, tasks
 from pricerung.service.optimizations.schemas import (
@@ -83,9 +82,9 @@ def cancel_optimization(id: Id, claim: Claimed) -> Optimization:
 
 
 @router.delete("/{id}", status_code=204, responses=problems(404, 409))
-def delete_optimization(id: Id) -> None:
-    """Refused while a scheduled run uses it."""
-    rows.delete(OptimizationRow, id)
+def delete_optimization(id: Id, caller: CalledBy) -> None:
+    """Refused while a scheduled run uses it. A decided list needs the approve scope too."""
+    operations.delete(id, caller)
 
 
 @router.get(
@@ -100,8 +99,10 @@ def export_prices(
     rollback: Annotated[bool, Query(description="The file that undoes the changes.")] = False,
 ) -> Response:
     """The price file: a row a product and zone, with old price, new price, date and reason."""
+    decision = operations.summarize(id).decision
     content = price_file(operations.load(id), format, changed=changed, rollback=rollback)
-    name = f"{'rollback' if rollback else 'prices'}-{id}.{format}"
+    kind = "rollback" if rollback else "changes" if changed else "prices"
+    name = f"{kind}-{decision.status if decision else 'draft'}-{id}.{format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type=_FILE_TYPES[format])
 
@@ -151,4 +152,4 @@ def reject_prices(
 @router.get("/{id}/outcome", responses=_NEEDS_READY)
 def read_outcome(id: Id) -> Outcome:
     """Forecast against actual for an approved list, once the dataset has later sales."""
-    return outcome.outcome(id)
+    return readers.run(outcome.outcome, id)

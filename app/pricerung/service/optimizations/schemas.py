@@ -111,14 +111,14 @@ class OutcomeLine(Result):
 
 
 class Outcome(Result):
-    """Forecast against actual, over those periods of the horizon that the data has reached."""
+    """Forecast against actual, over those periods of the horizon and stores that have sales."""
 
     dataset_version: int
     start: date | int
     end: date | int
     periods: int
     complete: bool
-    """Whether the data covers the whole horizon."""
+    """Whether every store has sales in every period of the horizon."""
     expected_units: float
     actual_units: float
     expected_revenue: float

@@ -3,13 +3,18 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, object_session
 
+from pricerung.demand.checks import check as check_fit
+from pricerung.pricing.checks import check as check_optimization
 from pricerung.service.database import now, reading, writing
+from pricerung.service.datasets import operations as datasets
 from pricerung.service.datasets.tables import DatasetRow
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.jobs import lifecycle
 from pricerung.service.jobs.queue import Task, enqueue
 from pricerung.service.jobs.tables import UNFINISHED
 from pricerung.service.keys.schemas import Caller
+from pricerung.service.models import operations as models
+from pricerung.service.models.tables import ModelRow
 from pricerung.service.problems import Conflict, NotFound
 from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
 from pricerung.service.schedules.cron import next_tick
@@ -31,6 +36,7 @@ _BUSY = sa.exists().where(RunRow.schedule_id == ScheduleRow.id, RunRow.status.in
 def create(
     request: ScheduleRequest, caller: Caller, id: str | None = None, claim: Claim = NO_CLAIM
 ) -> str:
+    _check(request, request.dataset_id)
     with writing() as session:
         dataset = fetch(session, DatasetRow, request.dataset_id, lock=True)
         schedule = ScheduleRow(id=id or ScheduleRow.new_id(), dataset_id=dataset.id)
@@ -45,10 +51,13 @@ def create(
 
 
 def change(id: str, request: ScheduleChange, caller: Caller, claim: Claim = NO_CLAIM) -> str:
+    if request.model or request.optimization:
+        earlier = read(id)
+        _check(earlier.model_copy(update=request.of_plan()), earlier.dataset_id)
     with writing() as session:
         schedule = fetch(session, ScheduleRow, id, lock=True)
         before, was_paused = schedule.plan, schedule.next_run_at is None
-        if request.of_plan():
+        if request.of_plan() or request.paused is False:
             _set_plan(schedule, Plan.parse(before | request.of_plan()), caller)
         paused = was_paused if request.paused is None else request.paused
         retimed = any(before[field] != schedule.plan[field] for field in ("cron", "timezone"))
@@ -57,6 +66,19 @@ def change(id: str, request: ScheduleChange, caller: Caller, claim: Claim = NO_C
         if "webhook" in request.model_fields_set:
             _set_webhook(session, schedule, request.webhook)
         return claim.record(session, id)
+
+
+def _check(plan: Plan, dataset_id: str) -> None:
+    """Refuse now what would fail at the first tick, as far as today's data and model can tell."""
+    dataset = datasets.read(dataset_id)
+    check_fit(dataset, plan.model)
+    fitted = sa.select(ModelRow.id).filter_by(
+        dataset_id=dataset.id, dataset_version=dataset.version, status="ready"
+    )
+    with reading() as session:
+        model_id = session.scalar(fitted.order_by(ModelRow.id.desc()))
+    if model_id:
+        check_optimization(models.load(model_id), plan.optimization)
 
 
 def _set_plan(schedule: ScheduleRow, plan: Plan, caller: Caller) -> None:
@@ -73,9 +95,13 @@ def _set_clock(schedule: ScheduleRow, *, paused: bool) -> None:
 def _set_webhook(
     session: Session, schedule: ScheduleRow, webhook: str | WebhookRequest | None
 ) -> None:
-    session.execute(sa.delete(WebhookRow).filter_by(schedule_id=schedule.id))
-    if webhook is not None:
+    earlier = session.scalar(sa.select(WebhookRow).filter_by(schedule_id=schedule.id))
+    if earlier and webhook:  # Changed in place, it keeps its log and its undelivered messages.
+        webhooks.point(earlier, _as_request(webhook))
+    elif webhook is not None:
         webhooks.add(session, _as_request(webhook), schedule.id)
+    elif earlier:
+        session.delete(earlier)
 
 
 def _as_request(webhook: str | WebhookRequest) -> WebhookRequest:
@@ -122,9 +148,11 @@ def read_run(id: str, run_id: str) -> Run:
         return Run.model_validate(run)
 
 
-def run_now(id: str, claim: Claim = NO_CLAIM) -> str:
+def run_now(id: str, caller: Caller, claim: Claim = NO_CLAIM) -> str:
     with writing() as session:
         schedule = fetch(session, ScheduleRow, id, lock=True)
+        if schedule.plan["auto_approve"]:
+            caller.require("approve")
         if _is_busy(session, schedule):
             raise Conflict(
                 f"The schedule {id} has a run under way, and runs do not overlap.",

@@ -59,7 +59,8 @@ def change_schedule(
     caller: CalledBy,
 ) -> Schedule:
     """A run that is under way keeps the options that it began with."""
-    return operations.read(operations.change(id, body, caller), body.webhook)
+    new_webhook = None if operations.read(id).webhook_id else body.webhook
+    return operations.read(operations.change(id, body, caller), new_webhook)
 
 
 @router.post("/{id}/pause", responses=problems(404))
@@ -81,9 +82,9 @@ def delete_schedule(id: Id) -> None:
 
 
 @router.post("/{id}/runs", status_code=202, responses=problems(404, 409, 429))
-async def run_schedule_now(id: Id, claim: Claimed, wait: Wait = 0) -> Run:
+async def run_schedule_now(id: Id, caller: CalledBy, claim: Claimed, wait: Wait = 0) -> Run:
     """Refused while another of its runs is under way."""
-    run_id = await run_in_threadpool(claim.once, operations.run_now, id)
+    run_id = await run_in_threadpool(claim.once, operations.run_now, id, caller)
     return await after_wait(RunRow, run_id, wait, partial(operations.read_run, id))
 
 

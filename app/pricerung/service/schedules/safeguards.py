@@ -1,19 +1,25 @@
 """What keeps unattended repricing safe: a cap on drift, and reasons to hold a list for review."""
 
+from collections import defaultdict
 from datetime import date, timedelta
 
 import sqlalchemy as sa
 
 from pricerung.demand.model import Summary
+from pricerung.pricing.checks import check, zones_of
 from pricerung.pricing.options import OptimizeOptions, Zone
+from pricerung.pricing.price_list import PriceList
 from pricerung.pricing.rules import Anchor, MaxDrift
 from pricerung.service.database import now, reading
 from pricerung.service.datasets.schemas import Dataset
+from pricerung.service.models import operations as models
 from pricerung.service.models.tables import ModelRow
 from pricerung.service.optimizations import operations as optimizations
+from pricerung.service.optimizations.schemas import Headline
 from pricerung.service.optimizations.tables import OptimizationRow
+from pricerung.service.rows import fetch
 from pricerung.service.schedules.schemas import Plan
-from pricerung.service.schedules.tables import RunRow
+from pricerung.service.schedules.tables import RunRow, ScheduleRow
 
 GRACE_DAYS = 7
 # Numbered periods are taken for weeks.
@@ -22,40 +28,95 @@ PERIOD_DAYS = {"day": 1, "week": 7, "month": 31, "number": 7}
 WORSE_BY_SHARE, WORSE_BY_POINTS = 0.10, 0.01
 
 
-def with_drift_cap(schedule_id: str, plan: Plan) -> OptimizeOptions:
-    """The plan's options, with a rule that ties each price to those that earlier runs found."""
-    options = plan.optimization.model_copy(deep=True)
-    if anchors := _shelf_extremes(schedule_id, plan.drift_days):
-        ladder_limit = max(options.ladder.rise, options.ladder.cut)
-        limit = ladder_limit if plan.max_drift is None else plan.max_drift
-        rule = MaxDrift(type="max_drift", max_change=limit, anchors=anchors)
-        options.rules.append(rule)
-        for zone in options.zones.values():
-            if isinstance(zone, Zone) and zone.rules is not None:
-                zone.rules.append(rule)
-    return options
-
-
-def _shelf_extremes(schedule_id: str, days: float) -> list[Anchor]:
-    """Each product's lowest and highest current price over the schedule's recent lists."""
-    recent = (
-        sa.select(sa.func.min(OptimizationRow.id), sa.func.max(OptimizationRow.id))
-        .filter_by(schedule_id=schedule_id, status="ready")
-        .where(OptimizationRow.created_at >= now() - timedelta(days=days))
-        .group_by(OptimizationRow.model_id)  # Current prices change with the data.
-    )
-    with reading() as session:
-        ids = {id for pair in session.execute(recent) for id in pair}
-    seen: dict[tuple[str, str], set[float]] = {}
-    for id in sorted(ids):
-        for line in optimizations.load(id).prices:
-            seen.setdefault((line.product, line.zone), set()).add(line.current_price)
-    # The prices of a zone that has since been split still hold for its parts.
-    return [
-        Anchor(product=product, zone=None if zone == "all" else zone, price=price)
+def with_drift_cap(run: RunRow, plan: Plan) -> OptimizeOptions:
+    """The plan's options, with a rule that ties each price to those that it lately had."""
+    options, model = plan.optimization.model_copy(deep=True), models.load(str(run.model_id))
+    check(model, options)
+    zones, ladder = zones_of(model, options), options.ladder
+    seen: dict[tuple[str, str], set[float]] = defaultdict(set)
+    for earlier in map(optimizations.read, _recent_lists(run, plan)):
+        # Zones can be split or renamed, so they are matched by their stores.
+        heirs = {
+            name: [heir for heir, zone in zones.items() if set(zone.stores) & set(old.stores)]
+            for name, old in zones_of(model, OptimizeOptions.parse(earlier.options)).items()
+        }
+        for line in earlier.prices:
+            for heir in heirs[line.zone]:
+                seen[line.product, heir].add(line.current_price)
+    if plan.max_drift is None:
+        up, down = ladder.rise, ladder.cut
+        # An explicit ladder is in money, not in shares of the last price: it cannot compound.
+        seen = {key: prices for key, prices in seen.items() if key[0] not in ladder.prices}
+    else:
+        up = down = plan.max_drift
+        for name, zone in zones.items():
+            response = model.response(options.horizon, zone.stores)
+            for product, price in zip(response.products, response.current_prices, strict=True):
+                seen[product, name].add(zone.current_prices.get(product, price))
+    anchors = [
+        Anchor(product=product, zone=zone, price=price)
         for (product, zone), prices in seen.items()
         for price in sorted({min(prices), max(prices)})
     ]
+    if anchors:
+        # Soft, so that a hard rule, as after a cost rise, holds the run and does not fail it.
+        rule = MaxDrift(
+            type="max_drift", max_change=up, max_decrease=down, anchors=anchors, priority=1
+        )
+        options.rules.append(rule)
+        for given in options.zones.values():
+            if isinstance(given, Zone) and given.rules is not None:
+                given.rules.append(rule)
+    return options
+
+
+def _recent_lists(run: RunRow, plan: Plan) -> list[str]:
+    """This schedule's lists, and any approved ones of its dataset."""
+    with reading() as session:
+        recent = (
+            sa.select(sa.func.min(OptimizationRow.id), sa.func.max(OptimizationRow.id))
+            .join(ModelRow)
+            .where(ModelRow.dataset_id == fetch(session, ScheduleRow, run.schedule_id).dataset_id)
+            .where((OptimizationRow.schedule_id == run.schedule_id) | optimizations.APPROVED)
+            .where(OptimizationRow.status == "ready")
+            .where(OptimizationRow.created_at >= now() - timedelta(days=plan.drift_days))
+            # Current prices change only with the data, so an hourly schedule reads few lists.
+            .group_by(ModelRow.dataset_version, OptimizationRow.schedule_id)
+        )
+        return sorted({id for pair in session.execute(recent) for id in pair})
+
+
+def doubtful_list(price_list: PriceList, dataset: Dataset, plan: Plan) -> list[str]:
+    broken = [outcome.rule for outcome in price_list.rules if outcome.status == "broken"]
+    losing = [line for line in price_list.prices if line.change and line.price < (line.cost or 0)]
+    start = price_list.effective_date
+    doubts = {
+        f"It breaks the soft rule {'; '.join(broken[:3])}.": bool(broken),
+        f"It moves {len(losing)} prices to below cost.": bool(losing),
+        "It is expected to lose money.": Headline.of(price_list).forecast.uplift < 0,
+        "The schedule's horizon starts in a period that the data already has.": (
+            start is not None and start <= dataset.end  # type: ignore[operator]
+        ),
+        "The schedule fixes current prices, which new data does not update.": (
+            plan.auto_approve and bool(plan.optimization.current_prices)
+        ),
+    }
+    return [doubt for doubt, holds in doubts.items() if holds]
+
+
+def already_priced(run: RunRow, dataset: Dataset) -> str | None:
+    """Approving by rote on the same data would undo what a person has signed since."""
+    query = (
+        sa.select(OptimizationRow.id)
+        .join(ModelRow)
+        .where(ModelRow.dataset_id == dataset.id, optimizations.APPROVED)
+        .where(OptimizationRow.id != run.optimization_id)
+    )
+    ours = OptimizationRow.schedule_id.is_(None) | (OptimizationRow.schedule_id == run.schedule_id)
+    same = (ModelRow.dataset_version == dataset.version) & ours
+    with reading() as session:
+        id = session.scalar(query.where(same | (ModelRow.dataset_version > dataset.version)))
+    return id and f"The price list {id} has already been approved on this data or newer."
 
 
 def stale_data(dataset: Dataset, plan: Plan) -> str | None:
@@ -92,13 +153,12 @@ def last_accepted_error(schedule_id: str) -> float | None:
 
     Comparing with the run before would let a bad model pass on its second run.
     """
-    approved = OptimizationRow.decision["status"].as_string() == "approved"
     query = (
         sa.select(ModelRow.summary)
         .join(RunRow, RunRow.model_id == ModelRow.id)
         .join(OptimizationRow, RunRow.optimization_id == OptimizationRow.id)
         .where(RunRow.schedule_id == schedule_id, RunRow.status == "ready")
-        .where(approved | ~RunRow.backtest_worse)
+        .where(optimizations.APPROVED | ~RunRow.backtest_worse)
         .order_by(RunRow.id.desc())
     )
     with reading() as session:

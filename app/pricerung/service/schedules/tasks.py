@@ -35,7 +35,7 @@ def reprice(id: str) -> None:
     model_id = str(run.model_id)
     _follow(id, ModelRow, model_id)
 
-    options = safeguards.with_drift_cap(run.schedule_id, plan)
+    options = safeguards.with_drift_cap(run, plan)
     with lifecycle.advancing(RunRow, id) as (session, run):
         if run.optimization_id is None:
             new_id = OptimizationRow.new_id()
@@ -84,9 +84,15 @@ def _conclude(run: RunRow, plan: Plan) -> None:
     dataset = datasets.read(str(model.dataset_id), model.dataset_version)
     accepted_error = safeguards.last_accepted_error(run.schedule_id)
     weak = safeguards.weak_backtest(model.summary, accepted_error)
-    reasons = [reason for reason in (safeguards.stale_data(dataset, plan), weak) if reason]
+    reasons = [
+        safeguards.stale_data(dataset, plan),
+        weak,
+        *safeguards.doubtful_list(optimizations.load(str(run.optimization_id)), dataset, plan),
+        safeguards.already_priced(run, dataset) if plan.auto_approve else None,
+    ]
     with lifecycle.advancing(RunRow, run.id) as (session, run):
-        run.review, run.backtest_worse = " ".join(reasons) or None, weak is not None
+        run.review = " ".join(filter(None, reasons)) or None
+        run.backtest_worse = weak is not None
         lifecycle.end(session, run, "ready")
         row = fetch(session, OptimizationRow, str(run.optimization_id), lock=True)
         # Someone who got to the list first has the last word.

@@ -81,5 +81,6 @@ class Guard:
                 wants_page = "text/html" in request.headers.get("accept", "")
                 if request.method != "GET" or not wants_page or scope["path"].startswith("/v1/"):
                     raise
-                app = RedirectResponse(f"/sign-in?{urlencode({'next': scope['path']})}", 303)
+                wanted = f"{scope['path']}?{scope['query_string'].decode('latin-1')}".rstrip("?")
+                app = RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
         await app(scope, receive, send)

@@ -1,6 +1,7 @@
 """Routes that bound their bodies and refuse what they do not know, and shared parameters."""
 
 import asyncio
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
@@ -21,10 +22,12 @@ from pricerung.service.rows import DEMO_ID
 from pricerung.service.web.replies import problems
 
 MAX_JSON_BYTES = 128 << 20
+# Set at shutdown, so that a waiting request is answered with its job and not cut off.
+closing = threading.Event()
 
 
 class BoundedRequest(Request):
-    max_bytes = MAX_JSON_BYTES
+    max_bytes: int
 
     async def stream(self) -> AsyncGenerator[bytes, None]:
         self._check_size(int(self.headers.get("content-length", 0)))
@@ -37,7 +40,7 @@ class BoundedRequest(Request):
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:
             raise TooLarge(
-                f"The request is larger than the limit of {self.max_bytes >> 20:,} MiB.",
+                f"The request is larger than the limit of {self.max_bytes:,} bytes.",
                 "Send it in parts; a sales file can also be gzipped.",
             )
 
@@ -46,6 +49,8 @@ class BoundedRequest(Request):
 
 
 class StrictRoute(APIRoute):
+    max_bytes = MAX_JSON_BYTES
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         known = {parameter.alias for parameter in self.dependant.query_params}
@@ -57,8 +62,10 @@ class StrictRoute(APIRoute):
                     f"Unknown query parameter {unknown[0]!r}.",
                     f"This call takes: {', '.join(sorted(known)) or 'none'}.",
                 )
+            bounded = BoundedRequest(request.scope, request.receive)
+            bounded.max_bytes = self.max_bytes
             try:
-                return await handle(BoundedRequest(request.scope, request.receive))
+                return await handle(bounded)
             except HTTPException as error:
                 # FastAPI hides whatever went wrong with a body behind one vague message.
                 if isinstance(error.__cause__, InputError):
@@ -122,7 +129,7 @@ async def after_wait(
 ) -> Any:
     """`read(id)`, once the job has ended or the time is up. Waiting holds no thread."""
     started = time.monotonic()
-    while (waited := time.monotonic() - started) < seconds:
+    while (waited := time.monotonic() - started) < seconds and not closing.is_set():
         if not id.isprintable() or not await run_in_threadpool(is_unfinished, table, id):
             break
         await asyncio.sleep(min(0.015 + waited / 50, 0.5))

@@ -27,35 +27,39 @@ def check_url(text: str, allowed: Networks) -> httpx.URL:
             "A webhook's URL may not hold a user name or password.",
             "Check each message's signature instead.",
         )
-    if f".{host.rstrip('.')}".endswith(".localhost"):
-        check_address("127.0.0.1", allowed)
+    local = f".{host.rstrip('.')}".endswith(".localhost")
     with suppress(socket.gaierror):
-        for address in _addresses(host, socket.AI_NUMERICHOST):
-            check_address(address, allowed)
+        for address in _addresses("127.0.0.1" if local else host, socket.AI_NUMERICHOST):
+            if not _may_reach(address, allowed):
+                raise _refusal(address)
     return url
 
 
 def resolve(url: httpx.URL, allowed: Networks) -> list[str]:
     """The addresses to connect to. A second look-up could answer otherwise, so there is none."""
     addresses = _addresses(url.raw_host.decode())
-    for address in addresses:
-        check_address(address, allowed)
-    return addresses
+    permitted = [address for address in addresses if _may_reach(address, allowed)]
+    if not permitted:
+        raise _refusal(addresses[0])
+    return permitted
 
 
-def check_address(text: str, allowed: Networks) -> None:
+def _may_reach(text: str, allowed: Networks) -> bool:
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         carries = any(address in net for net in _CARRY_IPV4)
         address = IPv4Address(address.packed[-4:]) if carries else address.sixtofour or address
     site_local = isinstance(address, IPv6Address) and address.is_site_local
     special = address.is_multicast or address.is_reserved or site_local
-    if (special or not address.is_global) and not any(address in net for net in allowed):
-        raise InputError(
-            f"The webhook points at {address}, a private, loopback or link-local address.",
-            "Use a public address, or have the operator list this one's network in "
-            "PRICERUNG_WEBHOOK_NETWORKS.",
-        )
+    return (address.is_global and not special) or any(address in net for net in allowed)
+
+
+def _refusal(address: str) -> InputError:
+    return InputError(
+        f"The webhook points at {address}, a private, loopback or link-local address.",
+        "Use a public address, or have the operator list this one's network in "
+        "PRICERUNG_WEBHOOK_NETWORKS.",
+    )
 
 
 def _addresses(host: str, flags: int = 0) -> list[str]:

@@ -54,7 +54,7 @@ def _attempt(webhook: WebhookRow, delivery: DeliveryRow) -> Attempt:
         status = asyncio.run(asyncio.wait_for(_post(url, addresses, headers, body), TOTAL_SECONDS))
     except InputError as refusal:
         return Attempt(at=at, error=str(refusal))
-    except (httpx.HTTPError, OSError) as error:
+    except Exception as error:  # Whatever went wrong, the message must be tried again.
         return Attempt(at=at, error=f"No answer from the receiver ({type(error).__name__}).")
     if httpx.codes.is_success(status):
         return Attempt(at=at, status_code=status)
