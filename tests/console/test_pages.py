@@ -65,6 +65,7 @@ def test_the_outcome_waits_for_later_sales(service):
     dataset = client.post("/v1/datasets", files={"file": shop.history.write_csv()}).json()["id"]
     model = client.post("/v1/models?wait=240", json={"dataset_id": dataset}).json()["id"]
     prices = client.post("/v1/optimizations?wait=240", json={"model_id": model}).json()["id"]
+    assert "12 Apr 2023, which is past" in text_of(client, f"/optimizations/{prices}")
     client.post(f"/v1/optimizations/{prices}/approve").raise_for_status()
     assert "add the newer sales" in text_of(client, f"/optimizations/{prices}/outcome")
 

@@ -1,5 +1,6 @@
 """What the templates and charts draw, shaped from a history, a model or a price list."""
 
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -71,6 +72,8 @@ def model_view(model: DemandModel) -> dict[str, Any]:
 
 
 def _interval(item: Elasticity) -> str:
+    if not item.measured:
+        return "not measured, as the price never moved"
     return f"{wording.signed(item.low, 2)} to {wording.signed(item.high, 2)}"
 
 
@@ -84,7 +87,7 @@ def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
     facts = [f"Price {wording.price(product.price, unit)}"]
     if product.cost is not None:
         facts.append(f"cost {wording.cost(product.cost, unit)}")
-    interval = f" ({_interval(own)})" if own.low < own.high else ""
+    interval = f" ({_interval(own)})" if own.low < own.high or not own.measured else ""
     return " · ".join([*facts, f"own elasticity {wording.signed(own.elasticity, 2)}{interval}"])
 
 
@@ -93,11 +96,12 @@ def price_list_view(
 ) -> dict[str, Any]:
     """`report` is that of the sales behind the list; an imported model has none."""
     names = {p.product: p.name for p in report.evidence if p.name} if report else {}
-    lines, forecast = price_list.prices, wording.aim(price_list)
+    lines, forecast, start = price_list.prices, wording.aim(price_list), price_list.effective_date
     return {
         "list": price_list,
         "forecast": forecast,
         "horizon": wording.horizon(price_list, report.period if report else None),
+        "is_late": isinstance(start, date) and start < date.today(),
         "scale": _interval_scale(forecast),
         "rises": sum(line.change > 0 for line in lines),
         "zoned": len({line.zone for line in lines}) > 1,
