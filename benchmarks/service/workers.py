@@ -69,6 +69,7 @@ def run(url, folder, products):
         price_list = optimize(client, model)["id"]
         paths = ["/v1/models", f"/v1/datasets/{small}", f"/v1/models/{model}"]
         paths += [f"/v1/optimizations/{price_list}", f"/v1/models/{model}/elasticities"]
+        ok(client.get(paths[-1]))  # Worked out once, then kept.
         print(f"{READERS} readers, idle:", asyncio.run(read_for(5, client.base_url, paths)))
         fits = [ok(client.post("/v1/models", json={"dataset_id": dataset})) for _ in range(3)]
         time.sleep(2)

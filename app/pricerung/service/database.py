@@ -1,9 +1,10 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from pricerung.service.settings import settings
 
 # The database is restarting, locked or out of connections: the same call can succeed later.
 PASSING_FAULTS = (sa.exc.OperationalError, sa.exc.TimeoutError)
+CONNECTIONS = 8
 
 
 def now() -> datetime:
@@ -68,20 +70,40 @@ def database_url() -> sa.URL:
 
 @cache
 def engine() -> sa.Engine:
+    return _connect()
+
+
+def _connect(**options: Any) -> sa.Engine:
     url = database_url()
     # Parameters are hidden so that no secret or sales figure reaches the log in an error.
-    common: dict[str, Any] = {"hide_parameters": True, "pool_size": 10}
+    options |= {"hide_parameters": True, "pool_size": CONNECTIONS, "max_overflow": 4}
     if url.get_backend_name() == "postgresql":
-        return sa.create_engine(
-            url, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **common
-        )
-    sqlite = sa.create_engine(url, connect_args={"timeout": 30}, **common)
+        postgres = sa.create_engine(url, connect_args={"connect_timeout": 5}, **options)
+        sa.event.listen(postgres, "checkout", partial(_ping_if_idle, postgres.dialect))
+        return postgres
+    sqlite = sa.create_engine(url, connect_args={"timeout": 30}, **options)
     sa.event.listen(sqlite, "connect", lambda dbapi, _: dbapi.execute("PRAGMA foreign_keys=ON"))
     return sqlite
 
 
+def _ping_if_idle(dialect: sa.Dialect, connection: Any, record: Any, _: Any) -> None:
+    """Replace a connection that a restart has cut. One in constant use is spared the trip."""
+    last_used, record.info["used"] = record.info.get("used"), time.monotonic()
+    if last_used and time.monotonic() - last_used > 0.2:
+        try:
+            dialect.do_ping(connection)
+        except dialect.loaded_dbapi.Error as error:
+            raise sa.exc.InvalidatePoolError from error
+
+
+@cache
+def _reader() -> sa.Engine:
+    """A read needs no transaction, and going without saves two round trips."""
+    return _connect(isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
+
+
 def reading() -> Session:
-    return Session(engine())
+    return Session(_reader())
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Start and stop the service's processes."""
 
+import gc
 import os
 import signal
 import socket
@@ -10,11 +11,13 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 import uvicorn
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 
 from pricerung.errors import InputError
 from pricerung.service import demo as demo_shop
 from pricerung.service.api import create_app
+from pricerung.service.database import CONNECTIONS
 from pricerung.service.datasets.uploads import sweep_leftovers
 from pricerung.service.jobs.processes import numerics, readers
 from pricerung.service.keys import operations as keys
@@ -28,6 +31,12 @@ from pricerung.service.worker import Worker
 
 
 class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # More threads than connections only fight over the GIL, and are served out of turn.
+        current_default_thread_limiter().total_tokens = CONNECTIONS
+        gc.freeze()  # Or each full collection walks all the modules, and stalls every request.
+        await super().startup(sockets)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         closing.set()
         await super().shutdown(sockets)

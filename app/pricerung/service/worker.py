@@ -93,6 +93,8 @@ def _register(task: Task) -> None:
     @DBOS.workflow(name=task.value, max_recovery_attempts=takeovers)
     def workflow(id: str, *args: int) -> None:
         step(id, *args)
+        # Take the next job as soon as DBOS has counted this one out, not at the next poll.
+        threading.Timer(0.01, queue.wake, [task]).start()
 
 
 def _fail_given_up_jobs() -> None:

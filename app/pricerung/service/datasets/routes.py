@@ -80,7 +80,7 @@ async def _receive(request: Request, id: str | None, claim: Claim, **flags: bool
         if claim.key:
             claim = claim.including(await run_in_threadpool(uploads.fingerprint, upload))
         async with _READ_AT_ONCE:
-            result = await run_in_threadpool(readers.run, tasks.receive, upload, id, claim)
+            result = await asyncio.to_thread(readers.run, tasks.receive, upload, id, claim)
     if isinstance(result, QualityReport):
         return Response(result.model_dump_json(), media_type="application/json")
     return await run_in_threadpool(operations.read, *result)

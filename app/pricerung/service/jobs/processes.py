@@ -1,5 +1,6 @@
 """Warm child processes, so that heavy work can be stopped, and crashes alone."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -34,8 +35,13 @@ def _prepare_child() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if hasattr(os, "nice"):
-        os.nice(5)  # Requests come before numerics.
+        os.nice(12)  # Requests come before numerics.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _warm(warm_up: Callable[[], None]) -> None:
+    warm_up()
+    gc.freeze()  # Later collections need not walk the libraries that it loaded.
 
 
 def _exit_with_parent() -> None:
@@ -86,7 +92,7 @@ class Pool:
         def start() -> None:
             for _ in range(count):
                 child = _Child()
-                warming = child.executor.submit(warm_up)
+                warming = child.executor.submit(_warm, warm_up)
                 self._idle.insert(0, child)
                 if error := warming.exception():
                     log.warning("warm-up failed", error=repr(error))

@@ -48,5 +48,10 @@ def enqueue(session: Session, task: Task, id: str, *args: int, delay: float = 0)
     if delay:
         options["delay_seconds"] = delay
     client().enqueue_in_transaction(session, options, id, *args)
-    if task in listening:  # Saves the wait for the next poll.
-        sa.event.listen(session, "after_commit", lambda _: DBOS.wake_queue(task.value), once=True)
+    sa.event.listen(session, "after_commit", lambda _: wake(task), once=True)
+
+
+def wake(task: Task) -> None:
+    """Save the wait for the next poll, if this process is a worker."""
+    if task in listening:
+        DBOS.wake_queue(task.value)

@@ -14,6 +14,7 @@ from pricerung.service.problems import Conflict, NotFound, Unauthorized
 SESSION_LENGTH = timedelta(hours=12)
 ENVIRONMENT_KEY = "PRICERUNG_API_KEY"
 
+_ANY = sa.select(KeyRow.__table__.c.id).limit(1)
 _LIVE = sa.select(KeyRow).where(KeyRow.revoked_at.is_(None))
 
 
@@ -65,7 +66,7 @@ def revoke(name_or_id: str) -> None:
 
 def any_made() -> bool:
     with reading() as session:
-        return session.scalar(sa.select(KeyRow.id).limit(1)) is not None
+        return session.connection().scalar(_ANY) is not None
 
 
 def identify(key: str | None = None, token: str | None = None) -> Caller:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import lru_cache
 
 from sqlalchemy.orm import Session
@@ -64,12 +65,25 @@ def document(id: str) -> str:
 
 
 def load(id: str) -> DemandModel:
+    return _parsed(id, _ended_at(id))
+
+
+def elasticities(id: str) -> str:
+    """As JSON. Their intervals take hundreds of draws, so they are kept."""
+    return _elasticities(id, _ended_at(id))
+
+
+def _ended_at(id: str) -> datetime | None:
+    """A key for caches: a ready model never changes, but the demo's id can come back."""
     with reading() as session:
-        model = lifecycle.require_ready(fetch(session, ModelRow, id))
-    return _parsed(id, model.ended_at)
+        return lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at
 
 
 @lru_cache(maxsize=4)
-def _parsed(id: str, ended_at: object) -> DemandModel:
-    """A ready model never changes, but the demo's id can return after a delete."""
+def _parsed(id: str, ended_at: datetime | None) -> DemandModel:
     return DemandModel.model_validate_json(document(id))
+
+
+@lru_cache(maxsize=16)
+def _elasticities(id: str, ended_at: datetime | None) -> str:
+    return _parsed(id, ended_at).elasticities().model_dump_json()

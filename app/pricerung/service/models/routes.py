@@ -115,10 +115,10 @@ def read_graph(id: Id, format: Literal["json", "dot", "graphml"] = "json") -> An
     return Response(text, media_type=_GRAPH_TYPES[format])
 
 
-@router.get("/{id}/elasticities", responses=_NEEDS_READY)
-def read_elasticities(id: Id) -> Elasticities:
+@router.get("/{id}/elasticities", response_model=Elasticities, responses=_NEEDS_READY)
+def read_elasticities(id: Id) -> Response:
     """Total effects at current prices, with 90% intervals: own and linked pairs, unpaged."""
-    return operations.load(id).elasticities()
+    return Response(operations.elasticities(id), media_type="application/json")
 
 
 @router.get("/{id}/curve", responses=_NEEDS_READY)

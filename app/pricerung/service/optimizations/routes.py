@@ -109,7 +109,7 @@ def export_prices(
 
 async def _rescore(id: str, added: list[Override] | None, claim: Claim) -> Optimization:
     async with _RESCORED_AT_ONCE:
-        await run_in_threadpool(numerics.run, claim.once, tasks.override, id, added)
+        await asyncio.to_thread(numerics.run, claim.once, tasks.override, id, added)
     return await run_in_threadpool(operations.read, id)
 
 
