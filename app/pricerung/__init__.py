@@ -1,8 +1,8 @@
 """Prescriptive pricing: sales history in, prices with a proof of how near the best they are out.
 
-    sales = pricerung.read_sales("sales.csv")
-    model = pricerung.fit(sales)
-    price_list = pricerung.optimize(model)
+sales = pricerung.read_sales("sales.csv")
+model = pricerung.fit(sales)
+price_list = pricerung.optimize(model)
 """
 
 from importlib import import_module
