@@ -1,6 +1,8 @@
 """Each step's bound, alone, against enumeration; and the steps when things go wrong."""
 
 from dataclasses import replace
+from queue import Queue
+from threading import Event
 from time import sleep
 
 import numpy as np
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from benchmarks.pricing.instances import instance, new_search
 from pricerung import DemandModel, optimize
 from pricerung.pricing.solver import milp, sdp, steps
+from pricerung.pricing.solver.clock import Clock
 from pricerung.pricing.solver.expansion import expand_rows, move_effects
 from pricerung.pricing.solver.messages import Relaxation
 from pricerung.pricing.solver.polish import NO_MOVE, Polisher
@@ -204,3 +207,22 @@ def test_raising_from_progress_cancels_the_search():
 
     with pytest.raises(KeyboardInterrupt):
         optimize(DemandModel.parse(instance(12, 0)[0]), progress=cancel)
+
+
+def test_a_cancel_stops_highs_too(monkeypatch):
+    started, ended, run = Event(), Queue(), milp.highspy.Highs.run
+
+    def watched(highs):
+        started.set()
+        run(highs)
+        ended.put(highs.getModelStatus())
+
+    def cancel():
+        if started.is_set():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(milp.highspy.Highs, "run", watched)
+    problem = new_search(*instance(10, 0, dense=True)).root
+    with pytest.raises(KeyboardInterrupt):
+        milp.solve_milp(problem, problem.sizes // 2, -np.inf, 0, Clock(np.inf, cancel), 10**9)
+    assert ended.get(timeout=60) == milp.Status.kInterrupt

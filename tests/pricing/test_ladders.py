@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -128,3 +129,21 @@ def test_no_rule_but_a_lock_moves_a_price_past_the_largest_change():
     rule = {"type": "competitor", "prices": {"A": 249}, "min_ratio": 1, "max_ratio": 1}
     with pytest.raises(RulesConflict, match=r"No rung is left for A.*ladder.max_change"):
         optimize(simple_model({}), rules=[rule])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_chain_of_gaps_holds_whenever_printable_prices_can(seed):
+    """Each price is within 12% of a hidden list that keeps every rule."""
+    rng, names = np.random.default_rng(seed), "ABCDE"
+    step = 0.5 * (seed % 2)
+    hidden = 3 + step * np.arange(5)
+    current = (hidden * rng.uniform(0.9, 1.12, 5)).round(2)
+    rules = [{"type": "lock", "products": ["C"], "price": hidden[2]}] * (seed % 3 == 0)
+    for i in range(4):
+        a, b = rng.permutation([i, i + 1])
+        apart = dict.fromkeys(["min_amount", "max_amount"], hidden[a] - hidden[b])
+        rules.append({"type": "price_gap", "product": names[a], "other": names[b], **apart})
+    result = optimize(simple_model(*({"price": price} for price in current)), rules=rules)
+    assert np.diff(prices_of(result)) == pytest.approx([step] * 4)
+    if seed % 3:  # profit rises with every price, so one of them reaches its limit
+        assert 0.145 < max(line.change for line in result.prices) <= 0.15 + 1e-9

@@ -202,10 +202,45 @@ def test_the_uplift_is_unbiased_where_the_fitted_gain_is_not(monkeypatch):
     assert abs(result.profit.uplift - true) < 0.25 * (fitted - true)
 
 
+def test_prices_that_stay_carry_no_optimism():
+    best = [{"price": 2.0, "cost": 1.2, "elasticity": -2.5, "error": 0.4}] * 20
+    profit = optimize(simple_model(*best)).profit
+    assert (profit.uplift, profit.uplift_interval) == (0, (0, 0))
+    sure = best[0] | {"elasticity": -2.2, "error": 0.02}
+    assert optimize(simple_model(sure, *best)).profit.uplift_interval[0] > 0
+
+
+def test_an_overall_margin_that_is_met_exactly_holds():
+    rules = [{"type": "min_overall_margin", "margin": 0.5613}, {"type": "lock"}]
+    assert prices_of(optimize(simple_model({"price": 9000, "cost": 3948.3}), rules=rules)) == [9000]
+
+
+@pytest.mark.parametrize(
+    ("product", "ladder", "why"),
+    [
+        ({"cost": 3.0}, {}, "its cost lies past the 15% limit"),
+        ({"lowest_seen": 3.0}, {}, "all prices seen lie past"),
+        ({}, {"endings": [0.99]}, "has the endings"),
+        ({"price": 0.004, "cost": 0}, {}, "in steps of 0.01"),
+    ],
+)
+def test_a_price_that_cannot_move_says_why(product, ladder, why):
+    assert why in optimize(simple_model(product), ladder=ladder).prices[0].reason
+
+
+@pytest.mark.parametrize(("price", "slip"), [(24.9, True), (0.25, True), (2.99, False)])
+def test_a_slipped_decimal_counts_as_a_broken_rule(price, slip):
+    model = simple_model({})
+    result = rescore(model, optimize(model), [{"product": "A", "price": price}])
+    assert bool(result.broken_hard_rules) == slip
+    assert "These overrides go past the largest change: A." in result.warnings
+
+
 def test_the_interval_is_that_of_the_gain_under_the_models_errors():
-    result = optimize(simple_model(RISES | {"error": 0.1}))
+    model = simple_model(RISES | {"error": 0.1})
+    intervals = [optimize(model, seed=seed).profit.uplift_interval for seed in range(8)]
     gains = [1.86 * 100 * (2.86 / 2.49) ** (-0.5 + 0.1 * z) - 149 for z in (-1.645, 1.645)]
-    assert result.profit.uplift_interval == pytest.approx(gains, abs=0.6)
+    assert np.mean(intervals, axis=0) == pytest.approx(gains, abs=0.5)
     assert optimize(simple_model(RISES)).profit.uplift_interval is None
 
 

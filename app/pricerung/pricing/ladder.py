@@ -49,13 +49,26 @@ class Ladders:
         for b in np.flatnonzero(exact & is_whole(bands.low, self.shelf.unit)):
             self.add_exact(bands.product[b], float(self.grid.exact(bands.low[b])))
 
-        low, high = (end[:, 0] for end in limits.gap_range(current[:, None]))
-        own = current[limits.gaps.product]
-        gaps = limits.gaps[(high - low < NARROW_GAP * own) | (own < low) | (own > high)]
+        gaps = limits.gaps[self.is_tight(limits)]
         marks: dict[int, set[float]] = {i: {current[i]} for i in gaps.product.tolist()}
         for b in np.flatnonzero(np.isin(bands.product, gaps.product)):
             marks[bands.product[b]].update(edges[b].tolist())
         self._match([Gap(*gap[1:]) for gap in gaps.tolist()], marks)
+
+    def is_tight(self, limits: Limits) -> np.ndarray:
+        """Whether each gap is narrow, or broken by current prices."""
+        low, high = (end[:, 0] for end in limits.gap_range(self.shelf.current[:, None]))
+        own = self.shelf.current[limits.gaps.product]
+        return (high - low < NARROW_GAP * own) | (own < low) | (own > high)
+
+    def numbers_within(
+        self, products: Indices, low: Floats, high: Floats
+    ) -> tuple[Indices, Indices]:
+        """The first and the last printable price in each range that is a large enough change."""
+        below, above = self.below[products, None], self.above[products, None]
+        first, last = self.grid.at_least(low), self.grid.at_most(high)
+        first = np.where((below < first) & (first < above), above, first)
+        return first, np.where((below < last) & (last < above), below, last)
 
     def table(self) -> tuple[Floats, Indices]:
         """[product, rung] in rising order, padded with each ladder's top; and the sizes."""
@@ -138,10 +151,7 @@ class Ladders:
         at_high: np.ndarray | bool = True,
     ) -> Floats:
         """Adds the first and the last allowed price in each range. Ranges have a row a product."""
-        below, above = self.below[products, None], self.above[products, None]
-        first, last = self.grid.at_least(low), self.grid.at_most(high)
-        first = np.where((below < first) & (first < above), above, first)
-        last = np.where((below < last) & (last < above), below, last)
+        first, last = self.numbers_within(products, low, high)
         some = first <= last
         edges = np.where(some & at_low & (low > 0), first, -1), np.where(some & at_high, last, -1)
         return self._add(products, np.concatenate(edges, axis=1))

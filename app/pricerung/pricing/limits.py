@@ -72,8 +72,10 @@ class Total:
 
     def threshold(self, shelf: Shelf) -> float:
         """`least`, less the room for rounding error in a sum of this size."""
-        weight, direct = self.tabulate(shelf, shelf.current[:, None])
-        size = np.abs(weight[:, 0] * shelf.current_units[self.products]).sum() + abs(direct).sum()
+        # Sizes are taken before they cancel, as price and cost do at a margin that is met exactly.
+        prices, units = shelf.current[self.products], shelf.current_units[self.products]
+        weight = np.abs(self.per_revenue * prices) + np.abs(self.per_unit)
+        size = weight @ np.abs(units) + np.abs(self.per_price * prices).sum()
         return self.least - TOLERANCE * float(size + abs(self.least) + 1)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from pricerung.demand.model import DemandModel
 from pricerung.demand.response import Floats, Indices, Response, price_shapes
 from pricerung.errors import InputError, TooLarge
+from pricerung.pricing.chains import add_chained_rungs
 from pricerung.pricing.checks import no_costs
 from pricerung.pricing.guards import Guard, guards
 from pricerung.pricing.ladder import Ladders
@@ -70,6 +71,10 @@ class Market:
             if not ladders.given[i]:
                 ladders.add_exact(i, price)
         ladders.add_edges(self.limits)
+        # The hard rules get lists of their own, in case the guards and soft rules cannot hold.
+        hard = self.limits.only([r for r, rule in enumerate(rules) if rule.priority is None])
+        for limits in (self.limits, hard):
+            add_chained_rungs(ladders, limits)
         for i, price in enumerate([] if extra_rungs is None else extra_rungs.tolist()):
             ladders.add_exact(i, price)
         self.prices, self.sizes = ladders.table()

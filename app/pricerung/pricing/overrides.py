@@ -11,7 +11,7 @@ from pricerung.pricing.checks import check, zones_of
 from pricerung.pricing.grid import is_whole
 from pricerung.pricing.market import Market, open_shelf
 from pricerung.pricing.options import LadderOptions, OptimizeOptions, Override
-from pricerung.pricing.price_list import PriceLine, PriceList
+from pricerung.pricing.price_list import PriceList
 from pricerung.pricing.reporting import Proof, Report
 from pricerung.pricing.shelf import figure, name_some
 from pricerung.pricing.uncertainty import at_stake
@@ -51,7 +51,7 @@ def rescore(
         whole += at_stake(shelf, before)
         kept += at_stake(shelf, np.where(prices == before, before, shelf.current))
 
-    report.warnings += _too_far(report.lines, chosen.ladder)
+    _flag_large_moves(report, chosen.ladder)
     old = price_list.certificate
     source = "override" if by_hand else old.prices_from
     proof = Proof(old.upper_bound, old.sdp_bound, source, old.bound_from, old.steps)
@@ -59,10 +59,24 @@ def rescore(
     return report.price_list(proof, optimism * (kept / whole), price_list.frontier)
 
 
-def _too_far(lines: list[PriceLine], ladder: LadderOptions) -> list[str]:
-    low, high = -ladder.cut - 1e-9, ladder.rise + 1e-9
-    far = [line.product for line in lines if line.overridden and not low <= line.change <= high]
-    return [f"These overrides go past the largest change: {name_some(far)}."] if far else []
+def _flag_large_moves(report: Report, ladder: LadderOptions) -> None:
+    """A move that looks like a slipped decimal counts as a broken rule, so that it is confirmed."""
+    far, wild = [], []
+    for line in report.lines:
+        on_ladder = line.price in ladder.prices.get(line.product, [])
+        if not line.overridden or on_ladder or -ladder.cut <= round(line.change, 9) <= ladder.rise:
+            continue
+        if line.outside_seen or line.price < (line.cost or 0) or not -0.5 < line.change < 1:
+            wild.append(f"{line.product} from {figure(line.current_price)} to {figure(line.price)}")
+        far.append(line.product)
+    if far:
+        names = name_some(dict.fromkeys(far))
+        report.warnings.append(f"These overrides go past the largest change: {names}.")
+    if wild:
+        report.broken_hard_rules.append(
+            "These overrides go past the largest change, to prices below cost or far from the "
+            f"evidence: {name_some(dict.fromkeys(wild))}."
+        )
 
 
 def _by_line(price_list: PriceList, overrides: Overrides) -> dict[tuple[str, str], Override]:

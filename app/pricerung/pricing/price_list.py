@@ -127,7 +127,7 @@ class PriceList(Result):
     rules: list[RuleOutcome]
     """The rules that bind or are broken."""
     broken_hard_rules: list[str]
-    """Empty unless an override breaks a hard rule."""
+    """Empty unless an override breaks a hard rule, or moves so far that it looks like a slip."""
     frontier: list[FrontierPoint]
     warnings: list[str]
 

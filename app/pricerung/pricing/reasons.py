@@ -125,9 +125,22 @@ class Explainer:
                 return f"{move} as fitted, but was not taken"
             return f"{move}, but for {self._rule(i)}"
         if self.market.sizes[i] == 1:
-            return "its ladder has no other price"
+            return f"its ladder has no other price{self._why_alone(i)}"
         end = self._ladder_end(i, True) or self._ladder_end(i, False)
         return f"no other price on its ladder adds {self.measure}" + (end and f"; {end}")
+
+    def _why_alone(self, i: int) -> str:
+        ladder, response = self.market.ladder, self.response
+        if response.products[i] in ladder.prices or not (ladder.rise or ladder.cut):
+            return ""
+        low, high = self.current[i] * (1 - ladder.cut), self.current[i] * (1 + ladder.rise)
+        if response.costs[i] > high and not ladder.below_cost:
+            return f", as its cost lies past the {percent(ladder.rise)} limit on a rise"
+        unseen = response.lowest_seen[i] > high or response.highest_seen[i] < low
+        if unseen and not ladder.outside_seen:
+            return ", as all prices seen lie past the limit on a move"
+        form = "has the endings" if ladder.endings else f"is in steps of {self.market.shelf.unit:g}"
+        return f", as none within its limits {form}"
 
     def _rule(self, i: int) -> str:
         """The rule in the way; for a weak model, also the model's own words."""

@@ -25,6 +25,7 @@ from pricerung.pricing.shelf import name_some
 from pricerung.pricing.uncertainty import drawn_gains, profit_and_revenue
 
 ROUNDING = 2e-9
+MOST_OPTIMISM = 2.0
 
 
 @dataclass
@@ -51,6 +52,10 @@ class Report:
     current: list[Floats] = field(default_factory=list)
     fitted: list[Floats] = field(default_factory=list)
     gains: list[Floats] = field(default_factory=list)
+
+    @property
+    def changes(self) -> int:
+        return sum(abs(line.change) > 1e-9 for line in self.lines)
 
     def add_zone(self, market: Market, prices: Floats, overrides: dict[int, str | None]) -> None:
         shelf = market.shelf
@@ -97,7 +102,7 @@ class Report:
             periods=options.horizon.periods or len(dates),
             currency_unit=options.ladder.unit or self.model.currency_unit,
             prices=self.lines,
-            changes=sum(abs(line.change) > 1e-9 for line in self.lines),
+            changes=self.changes,
             profit=self._forecast(0, optimism[0]) if has_costs else None,
             revenue=self._forecast(1, optimism[1]),
             certificate=self._certificate(proof),
@@ -114,8 +119,12 @@ class Report:
 
     def _forecast(self, measure: int, optimism: float) -> Forecast:
         current = np.sum(self.current, axis=0)[measure]
-        uplift = np.sum(self.fitted, axis=0)[measure] - current - optimism
         gains = np.sum(self.gains, axis=0)[:, measure]
+        if len(gains):
+            # Only a change can be overrated, and only by so many of its standard errors.
+            most = MOST_OPTIMISM * np.sqrt(self.changes) * gains.std()
+            optimism = float(np.clip(optimism, -most, most))
+        uplift = np.sum(self.fitted, axis=0)[measure] - current - optimism
         interval = None
         if len(gains):
             low, high = uplift + np.quantile(gains - np.median(gains), [0.05, 0.95])

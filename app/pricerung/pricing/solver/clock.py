@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from math import inf
+from threading import Event
 from time import monotonic
 from typing import TypeVar
 
@@ -37,15 +38,21 @@ class Clock:
         """A clock with a share of the time that is left."""
         return replace(self, deadline=monotonic() + max(share * self.left(), at_least))
 
-    def run(self, solver: Callable[[], T]) -> T:
-        """Call a solver that was told the time left, and stop waiting for it if it overruns."""
-        pool = ThreadPoolExecutor(1)
-        future = pool.submit(solver)
+    def run(self, solver: Callable[[Event], T]) -> T:
+        """Call a solver that was told the time left, and stop waiting for it if it overruns.
+
+        Its event is set once nobody waits for it, as after a cancel, so that it can end early.
+        """
+        pool, abandoned = ThreadPoolExecutor(1), Event()
+        future = pool.submit(solver, abandoned)
         pool.shutdown(wait=False)
-        while not wait([future], timeout=0.05).done:
-            self.tick()
-            if monotonic() > self.deadline + GRACE_SECONDS:
-                raise SolverFailure(NO_TIME)
+        try:
+            while not wait([future], timeout=0.05).done:
+                self.tick()
+                if monotonic() > self.deadline + GRACE_SECONDS:
+                    raise SolverFailure(NO_TIME)
+        finally:
+            abandoned.set()
         if error := future.exception():
             raise SolverFailure(str(error) or type(error).__name__) from error
         return future.result()

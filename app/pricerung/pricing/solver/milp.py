@@ -1,5 +1,6 @@
 """The BQP as a mixed-integer linear program for HiGHS: a variable a rung, and a pair of rungs."""
 
+from threading import Event
 from typing import NamedTuple
 
 import highspy
@@ -105,7 +106,12 @@ def solve_milp(
         mip_max_nodes=nodes,
         **SETTINGS,
     )
-    clock.run(highs.run)
+
+    def run(abandoned: Event) -> None:
+        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(abandoned.is_set()))
+        highs.run()
+
+    clock.run(run)
     status, info = highs.getModelStatus(), highs.getInfo()
     if status in (Status.kInfeasible, Status.kObjectiveBound):
         return Outcome(None, cutoff)

@@ -11,6 +11,7 @@ bounds the sum. That bound is valid whatever the solver returned.
 
 import warnings
 from dataclasses import dataclass
+from threading import Event
 from time import monotonic
 
 import cvxpy as cp
@@ -76,7 +77,7 @@ class MomentSdp:
             cp.Maximize(rows[[0]].toarray()[0] @ z),
             [x >= 0, one_hot(problem).tocsr() @ x == 1, *cones, *totals, *orders],
         )
-        clock.run(lambda: _run_scs(program, clock.deadline))
+        clock.run(lambda abandoned: _run_scs(program, clock.deadline, abandoned))
         if z.value is None or not np.isfinite(z.value).all():
             raise SolverFailure(f"SCS ended as {program.status}")
 
@@ -199,8 +200,10 @@ class MomentSdp:
         return maps
 
 
-def _run_scs(program: cp.Problem, deadline: float) -> None:
+def _run_scs(program: cp.Problem, deadline: float, abandoned: Event) -> None:
     data, chain, inverse = program.get_problem_data(cp.SCS, canon_backend="SCIPY", solver_opts={})
+    if abandoned.is_set():
+        return
     options = {
         "eps_abs": ACCURACY,
         "eps_rel": ACCURACY,
