@@ -186,6 +186,31 @@ def test_missing_values(chain):
         discover(chain)
 
 
+def test_a_useless_column_costs_no_rows(chain):
+    notes = [None if i % 4 else f"note {i}" for i in range(ROWS)]
+    graph = discover({**chain, "note": notes, "one": [1, None] * 500, "raw": [b"\xff", b"a"] * 500})
+    assert (graph.edges, graph.rows, len(graph.warnings)) == (CHAIN, ROWS, 3)
+
+
+def test_pandas_categories_are_labels_whatever_they_hold(chain, rng):
+    store = rng.integers(30, size=ROWS)
+    table = pd.DataFrame(chain).assign(d=chain["d"] + 2 * rng.normal(size=30)[store])
+    expected = discover(table.assign(store=store), categorical=["store"])
+    assert {"store", "d"} in map(set, expected.edges)
+    for labels in (pd.Categorical(store), pd.cut(store, 30)):
+        assert discover(table.assign(store=labels)).score == pytest.approx(expected.score)
+    with pytest.raises(InputError, match="Series is not a table"):
+        discover(table["a"])
+
+
+def test_a_one_hot_block_among_more_columns_than_rows(rng):
+    dummies = {f"s{i}": np.arange(40) % 3 == i for i in range(3)}
+    table = {f"x{i}": rng.normal(size=40) for i in range(60)} | dummies
+    assert not any(a in dummies and b in dummies for a, b in discover(table).edges)
+    with pytest.raises(InputError, match="s1 -> s2 is required"):
+        discover(table, required=[("s1", "s2")])
+
+
 def test_bad_values_are_located(chain):
     words = [*map(str, chain["a"][:-1]), "oops"]
     with pytest.raises(InputError, match="'a' holds numbers, but row 1000 has 'oops'"):

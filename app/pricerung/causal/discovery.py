@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -66,15 +66,20 @@ def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Grap
     )
 
 
-def _check_required(options: DiscoverOptions, table: Table, usable: Collection[str]) -> None:
+def _check_required(options: DiscoverOptions, table: Table, node: dict[str, str]) -> None:
     for parent, child in options.required:
         for name in (parent, child):
-            if name not in usable:
+            if name not in node:
                 why = table.left_out.get(name, "is ignored")
                 raise InputError(
                     f"The edge {parent} -> {child} is required, but {name!r} {why}.",
                     "Do not require it.",
                 )
+        if parent != child and node[parent] == node[child]:
+            raise InputError(
+                f"The edge {parent} -> {child} is required, but both are of one one-hot block.",
+                "Do not require it.",
+            )
 
 
 def _by_column(

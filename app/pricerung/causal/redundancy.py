@@ -39,7 +39,11 @@ def find_redundancy(variables: list[Variable], preferred: set[str]) -> Redundanc
 
     merged, blocks = {i: variables[i] for i in sorted(kept)}, {}
     # With fewer rows than columns every column is a sum of others, and that means nothing.
-    for group in _exact_sums(problem, kept) if width[kept].sum() < rows - 1 else []:
+    # The binary ones may still be few enough to show a one-hot block.
+    if width[kept].sum() >= rows - 1:
+        binary = [i for i in kept if variables[i].kind == "binary"]
+        kept = binary if len(binary) < rows / 4 else []
+    for group in _exact_sums(problem, kept) if kept else []:
         members = [variables[i] for i in group]
         kinds = {member.kind for member in members}
         if "categorical" in kinds and "continuous" not in kinds:

@@ -52,7 +52,7 @@ def prepare(source: Any, options: DiscoverOptions) -> Table:
             column = _numbers_from_text(column)
         if not column.dtype.is_numeric():
             labelled.add(name)
-        values = _values(column)
+        values = _values(column, name in labelled)
         if isinstance(values, str):
             table.left_out[name] = values
         else:
@@ -91,7 +91,7 @@ def _as_frame(source: Any) -> pl.DataFrame:
             return source.collect()
         if isinstance(source, np.ndarray) and source.ndim == 2:
             return pl.DataFrame(source, [f"x{i}" for i in range(source.shape[1])], orient="row")
-        if hasattr(source, "iloc"):
+        if hasattr(source, "iloc") and source.ndim == 2:
             return pl.DataFrame([_from_pandas(str(name), c) for name, c in source.items()])
         if isinstance(source, Mapping | list):
             return pl.DataFrame(source, strict=False, infer_schema_length=None)
@@ -123,9 +123,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         return pl.Series(name, column.to_numpy(float, na_value=np.nan))
     if column.dtype.kind == "M":
         return pl.Series(name, column.to_numpy("datetime64[us]"))
-    values = column.to_numpy(object, na_value=None).tolist()
-    labels = column.dtype.name == "category"
-    return pl.Series(name, values, pl.String if labels else None, strict=False)
+    if column.dtype.name == "category":
+        codes = pl.Series(name, column.cat.codes.to_numpy()).replace(-1, None)
+        return codes.cast(pl.String).cast(pl.Categorical)
+    return pl.Series(name, column.to_numpy(object, na_value=None).tolist(), strict=False)
 
 
 def _check_size(rows: int, columns: int, width: int) -> None:
@@ -142,11 +143,12 @@ def _check_size(rows: int, columns: int, width: int) -> None:
         )
 
 
-def _values(column: pl.Series) -> np.ndarray | str:
+def _values(column: pl.Series, labels: bool) -> np.ndarray | str:
     """The column as numbers with NaN where missing, or the reason why it cannot be."""
-    if column.dtype.is_temporal() or column.dtype.is_nested() or column.dtype.is_object():
+    dtype = column.dtype
+    if dtype.is_temporal() or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return "holds neither numbers nor labels"
-    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+    if not (dtype.is_numeric() or dtype == pl.Boolean):
         column = column.cast(pl.String, strict=False).rank("dense")
     values = column.cast(pl.Float64).to_numpy()
     if np.isinf(values).any():
@@ -157,7 +159,10 @@ def _values(column: pl.Series) -> np.ndarray | str:
             row=row,
             column=column.name,
         )
-    return "is empty" if np.isnan(values).all() else values
+    if not (missing := np.isnan(values)).any():
+        return values
+    # A column that tells nothing, such as a few notes, must not cost the rows that it lacks.
+    return _why_useless(np.unique(values[~missing], return_counts=True)[1], labels) or values
 
 
 def _numbers_from_text(column: pl.Series) -> pl.Series:
@@ -196,16 +201,24 @@ def _complete_rows(columns: dict[str, np.ndarray], rows: int, table: Table) -> n
     return complete
 
 
+def _why_useless(counts: np.ndarray, labels: bool) -> str | None:
+    """`counts` has the number of rows with each of a column's values."""
+    rows = counts.sum()
+    if len(counts) <= 1:
+        return "is constant" if len(counts) else "is empty"
+    if (differing := rows - counts.max()) < min(_FEW_ROWS, rows / 10):
+        return f"is the same in all rows but {differing}"
+    if labels and len(counts) > max(2, min(MAX_LEVELS, rows / 3)):
+        return f"has {len(counts):,} different labels, too many to learn from"
+    return None
+
+
 def _variable(name: str, values: np.ndarray, labels: bool, tier: int | None) -> Variable | str:
     levels, counts = np.unique(values, return_counts=True)
-    if len(levels) == 1:
-        return "is constant"
-    if (differing := len(values) - counts.max()) < min(_FEW_ROWS, len(values) / 10):
-        return f"is the same in all rows but {differing}"
+    if why := _why_useless(counts, labels):
+        return why
     if len(levels) == 2:
         return Variable(name, values == levels[1], "binary", tier=tier)
     if not labels:
         return Variable(name, values, tier=tier)
-    if len(levels) > min(MAX_LEVELS, len(values) / 3):
-        return f"has {len(levels):,} different labels, too many to learn from"
     return Variable(name, values[:, None] == levels[1:], "categorical", tier=tier)
