@@ -12,7 +12,12 @@ from pricerung.errors import InputError
 class Options(BaseModel):
     """Refuses unknown fields, so that a misspelt rule is never silently dropped."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,  # Store 54 is the store "54".
+    )
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any]) -> Self:

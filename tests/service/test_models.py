@@ -48,4 +48,5 @@ def test_bad_requests_are_refused_before_a_job_is_made(client):
     assert "nowhere" in problem(client.post("/v1/models", json={"dataset_id": "nowhere"}), 404)
     misspelt = {"dataset_id": "demo", "lnk": "log"}
     assert "lnk: Unknown field" in problem(client.post("/v1/models", json=misspelt), 422)
+    assert "--json" in problem(client.post("/v1/models", data={"dataset_id": "demo"}), 415)
     assert "ready" in problem(client.post("/v1/models/demo/cancel"), 409)

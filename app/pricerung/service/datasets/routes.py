@@ -66,7 +66,7 @@ def _upload_body(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-_REPLIES = problems(404, 413, 415) | {
+_REPLIES = problems(404) | {
     200: {"model": QualityReport, "description": "The report of a dry run."}
 }
 DryRun = Annotated[bool, Query(description="Give the report, and store nothing.")]

@@ -35,7 +35,7 @@ def _prepare_child() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if hasattr(os, "nice"):
-        os.nice(12)  # Requests come before numerics.
+        os.nice(5)  # Requests come before numerics.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -54,6 +54,8 @@ def _problem_for(error: Exception, request_id: str) -> Problem:
             return Problem.of(error)
         case RequestValidationError():
             return Problem.of(InputError(describe_invalid(error.errors())))
+        case HTTPException(status_code=404):
+            return Problem.plain(404, "There is nothing at this path; /docs lists them all.")
         case HTTPException():
             return Problem.plain(error.status_code, error.detail)
         case ClientDisconnect():

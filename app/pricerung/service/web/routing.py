@@ -62,6 +62,12 @@ class StrictRoute(APIRoute):
                     f"Unknown query parameter {unknown[0]!r}.",
                     f"This call takes: {', '.join(sorted(known)) or 'none'}.",
                 )
+            kind = request.headers.get("content-type", "")
+            sized = request.headers.get("content-length", "0") != "0"
+            if self.body_field and sized and "json" not in kind:
+                raise HTTPException(
+                    415, "Send `Content-Type: application/json`, as curl --json does."
+                )
             bounded = BoundedRequest(request.scope, request.receive)
             bounded.max_bytes = self.max_bytes
             try:
@@ -84,7 +90,7 @@ def router_for(nouns: str) -> APIRouter:
         tags=[nouns.capitalize()],
         route_class=StrictRoute,
         dependencies=[Depends(key)],
-        responses=problems(400, 401, 403, 413, 422, 503),
+        responses=problems(400, 401, 403, 413, 415, 422, 503),
     )
 
 
