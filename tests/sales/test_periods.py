@@ -266,3 +266,11 @@ def test_a_stored_history_comes_back_whole(frame):
     assert (back.report, back.ledger.uploads) == (sales.report, sales.ledger.uploads)
     part = Sales.from_bytes(sales.select(["017"]).to_bytes())
     assert (part.table.height, part.shelf.height) == (40, 1)
+
+
+def test_the_whole_days_revenue_on_each_row_is_not_counted_once_a_product():
+    frame = pl.concat(history([2.0, 2.5] * 10, product=name) for name in "ABC")
+    takings = pl.col("price") * pl.col("units")
+    report = read_sales(frame.with_columns(revenue=takings.sum().over("date"))).report
+    assert report.totals.used.revenue == pytest.approx(frame.select(takings.sum()).item())
+    assert [use.column for use in report.columns if use.role == "ignored"] == ["revenue"]

@@ -34,6 +34,8 @@ def test_last_weeks_deal_is_not_the_current_price_nor_its_cost_the_current_cost(
         ([1.99] * 2 + [2.49] * 30, (2.49, 2.49, 2.49)),
         ([2.49] * 30 + [1.99] * 6, (1.99, 1.99, 2.49)),
         ([2.49] * 30 + [2.39], (2.39, 2.39, 2.49)),
+        ([2.49] * 30 + [2.19], (2.19, 2.19, 2.49)),
+        (([2.49] * 9 + [2.19]) * 4, (2.49, 2.49, 2.49)),
         ([2.49] * 30 + [2.99], (2.99, 2.49, 2.99)),
         ([2.49] * 20 + [1.99, 1.79] + [2.39] * 10, (2.39, 2.39, 2.49)),
         ([4.0] * 9 + [3.5] * 9 + [3.0] * 9 + [2.5] * 2, (2.5, 2.5, 4.0)),
@@ -43,6 +45,8 @@ def test_last_weeks_deal_is_not_the_current_price_nor_its_cost_the_current_cost(
         "opens on a deal",
         "lasting cut",
         "small cut",
+        "first cut",
+        "cut like earlier deals",
         "rise",
         "deal then cut",
         "markdowns",
@@ -122,3 +126,19 @@ def test_a_zero_after_a_deal_is_at_the_regular_price():
         (1, 1.99, 1),
         (0, 2.49, 0),
     ]
+
+
+def test_a_flag_under_any_header_is_a_promotion_if_it_marks_price_cuts():
+    rng = np.random.default_rng(0)
+    deals, others = rng.random((2, 3, 80)) < 0.2
+    deals[:, -1] = True
+    frame = pl.concat(
+        history(np.where(deal, 2.29, 2.49), product=name, leaflet=deal, sampled=other)
+        for name, deal, other in zip("ABC", deals, others, strict=True)
+    )
+    sales = read_sales(frame)
+    assert [factor.name for factor in sales.factors if factor.promotion] == ["leaflet"]
+    assert [use.column for use in sales.report.columns if use.role == "promo"] == ["leaflet"]
+    assert sales.shelf["current_price"].to_list() == [2.49] * 3
+    declared = read_sales(frame, columns={"factors": ["leaflet"]})
+    assert not any(factor.promotion for factor in declared.factors)

@@ -133,8 +133,11 @@ class _Builder:
         }
         fixed = {found.factor.name for found in surveys if not found.changes} - wanted
         unused = {"role": "ignored", "note": "It never changes for a product in a store."}
+        deal = {"role": "promo", "note": "The price is cut while it is on."}
+        updates = {found.factor.name: deal for found in surveys if found.factor.promotion}
+        updates |= dict.fromkeys(fixed, unused)
         columns = [
-            use.model_copy(update=unused) if use.column in fixed and use.role == "factor" else use
+            use.model_copy(update=updates.get(use.column)) if use.role == "factor" else use
             for use in self.uploads.columns
         ]
         return [found for found in surveys if found.factor.name not in fixed], columns

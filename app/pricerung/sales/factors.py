@@ -10,6 +10,8 @@ from pricerung.sales.history import Uploads
 from pricerung.sales.report import Factor
 from pricerung.sales.runs import Floats, Ints, Mask, following, series_begin
 
+FEWEST_SWITCHES = 16
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -47,6 +49,10 @@ def survey(
             per_product = not _agrees(by_slot, block["slot"].to_numpy()[known], values[known])
     shared = pl.Series(by_slot, nan_to_null=True)
     shared = shared if words is None else words.gather(shared.cast(pl.UInt32))
+    if binary and per_product and not promotion and uploads.options.columns.promo is None:
+        declared = uploads.factor_names[name] in uploads.wanted_factors
+        promotion = not declared and _marks_cuts(blocks, name)
+        blank_is_zero |= promotion
     kind: Literal["categorical", "binary", "continuous"]
     kind = "categorical" if words is not None else "binary" if binary else "continuous"
     factor = Factor(
@@ -58,6 +64,17 @@ def survey(
     )
     highest = high if isinstance(high, float) else 0.0
     return Survey(factor, changes, blank_is_zero, highest, None if per_product else shared)
+
+
+def _marks_cuts(blocks: list[pl.DataFrame], name: str) -> bool:
+    """Whether the price mostly falls as the flag goes on, and rises as it goes off."""
+    agree = against = switches = 0
+    for block in blocks:
+        switch = np.diff(block[name].fill_null(0.0).to_numpy()) * ~series_begin(block)[1:]
+        moves = (switch * np.diff(np.log(block["price"].to_numpy())))[switch != 0]
+        agree, against = agree + (moves < -0.03).sum(), against + (moves > 0.03).sum()
+        switches += len(moves)
+    return bool(agree >= max(FEWEST_SWITCHES, 0.7 * switches, 5 * against))
 
 
 def _numbers(column: pl.Series, words: pl.Series | None) -> Floats:

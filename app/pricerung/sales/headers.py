@@ -12,10 +12,11 @@ _USUAL = {
     "date": "date salesdate saledate transactiondate orderdate invoicedate businessdate "
     "calendardate createdat transactiontimestamp timestamp datetime soldat weekstart "
     "weekstartdate weekstarting weekcommencing weekending weekenddate weekendingdate monthyear "
-    "yearmonth yearweek datum fecha 日付 day period week weeknumber month ds t time",
+    "yearmonth yearweek transdate weekof datum fecha 日付 "
+    "day period week weeknumber month ds t time",
     "product": "product sku lineitemsku productid productcode productsku itemid itemcode "
     "itemnumber itemno itemnbr skuid skucode variantsku stockcode upc ean gtin barcode plu "
-    "article articlenumber artikelnummer artikel produkt produit producto 商品コード",
+    "article articlenumber artikelnummer artikelnr artikel produkt produit producto 商品コード",
     "name": "productname itemname lineitemname producttitle item description "
     "productdescription itemdescription 商品名",
     "store": "store storeid storecode storenumber storeno storenum storenbr storename location "
@@ -24,16 +25,18 @@ _USUAL = {
     "categoryid productgroup department dept kategorie warengruppe categorie categoria",
     "units": "units quantity qty unitssold quantitysold qtysold lineitemquantity unitsales "
     "salesunits salesqty salesquantity netquantity itemssold netitemssold sold menge anzahl "
+    "quantityordered qtyordered totalquantity totalqty totalunits "
     "quantite cantidad 数量 volume salesvolume demand",
     "price": "price unitprice lineitemprice sellingprice sellprice saleprice salesprice "
     "shelfprice priceperunit itemprice priceeach retailprice averageprice avgprice preis "
-    "einzelpreis prix precio 単価",
+    "avgunitprice averageunitprice retail einzelpreis vkpreis prix precio 単価",
     "regular_price": "regularprice baseprice normalprice",
     "revenue": "revenue netsales netrevenue salesvalue salesamount salesrevenue linetotal "
     "lineamount turnover totalsales totalprice totalamount umsatz sales amount total spend",
     "gross_revenue": "grosssales grossrevenue",
     "cost": "cost unitcost costprice costperunit costperitem itemcost purchaseprice "
-    "wholesaleprice cogs costofgoods totalcost kosten einkaufspreis cout coste costo",
+    "costeach averagecost avgcost wholesaleprice cogs costofgoods totalcost kosten "
+    "einkaufspreis ekpreis cout coste costo",
     "promo": "promo promotion onpromo onpromotion ispromo promoflag promotionflag promoted "
     "onsale deal ondeal feat feature featured display disp mailer tpronly aktion",
     "stock": "stock stockonhand onhand inventory stocklevel closingstock instock bestand",
@@ -54,8 +57,8 @@ CODES = ("date", "product", "name", "store", "category", "receipt")
 
 
 def plain(header: str) -> str:
-    """`Unit Price (€)` and `unit_price` alike become `unitprice`."""
-    bare = re.sub(r"\s[(\[][^()\[\]]*[)\]]$", "", header[:200])
+    """`Unit Price (€)`, `unit_price` and `unit_price_eur` alike become `unitprice`."""
+    bare = re.sub(r"(\s[(\[][^()\[\]]*[)\]]|[ _](?i:usd|eur|gbp|jpy))$", "", header[:200])
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare).lower()))
 
 

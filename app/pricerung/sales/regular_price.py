@@ -21,6 +21,8 @@ DEEP_CUT = 0.08
 DEEP_UNMARKED_CUT = 0.15
 # There, a short cut this deep is a deal whatever the product's other cuts did.
 PLAIN_DEAL = 0.3
+# In a product that has never had a dip, a cut that has not ended is a new price up to this depth.
+FIRST_DEAL = 0.18
 _MOST_STEPS = 5
 
 
@@ -142,7 +144,11 @@ def _deal_spells(spells: _Spells, has_marks: Mask, longest: int) -> Mask:
     low = (dip > 0) | (edge_cut > 0)
     briefer = spells.mean_length(~low) >= 1.7 * spells.mean_length(low)
     runs_deals = (passing & seldom & briefer)[series]
-    enough = np.where(has_marks, DEEP_UNMARKED_CUT, DEEP_CUT)[series]
+    enough = np.where(
+        (spells.total(dip > 0) > 0)[series],
+        np.where(has_marks, DEEP_UNMARKED_CUT, DEEP_CUT)[series],
+        np.where(has_marks, PLAIN_DEAL, FIRST_DEAL)[series],
+    )
     plain_to_see = has_marks[series] & (np.maximum(dip, edge_cut) >= PLAIN_DEAL)
     return runs_deals & ((dip > 0) | (edge_cut >= enough)) | plain_to_see
 

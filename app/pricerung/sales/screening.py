@@ -24,7 +24,7 @@ units, price, revenue, cost = (pl.col(name) for name in ("units", "price", "reve
 
 
 def with_price(records: Records) -> pl.DataFrame:
-    rows = records.frame
+    rows = _without_wider_revenue(records)
     if "price" not in rows:
         paid = pl.coalesce(name for name in ("gross_revenue", "revenue") if name in rows)
         rows = rows.with_columns(price=pl.when(units != 0).then((paid / units).round(6)))
@@ -35,6 +35,19 @@ def with_price(records: Records) -> pl.DataFrame:
     if plain(records.roles.single["units"]) == "sales" and "units" not in records.roles.mapped:
         _refuse_money_as_units(rows, records.roles.single["units"])
     return rows.drop("gross_revenue", strict=False)
+
+
+def _without_wider_revenue(records: Records) -> pl.DataFrame:
+    """Beside a price, Revenue or Total may be the whole day's or order's, on each of its rows."""
+    rows = records.frame
+    if "price" not in rows or "revenue" not in rows or "revenue" in records.roles.mapped:
+        return rows
+    sample = rows.gather_every(rows.height // 5000 + 1).filter(units > 0, price > 0)
+    if (sample.select((revenue / (price * units)).median()).item() or 0) < 1.5:
+        return rows
+    use = records.uses[records.roles.single.pop("revenue")]
+    use.role, use.note = "ignored", "It is far more than the row's price times its units."
+    return rows.drop("revenue")
 
 
 def _refuse_money_as_units(rows: pl.DataFrame, header: str) -> None:
