@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from pricerung import InputError, fit
 from tests.demand.known import Known, elasticities
@@ -119,6 +120,7 @@ def test_an_instrument_corrects_a_price_set_in_answer_to_demand():
     )
     assert plain > 0.5
     assert abs(corrected) < 0.1
+    assert fit(table, instruments=["cost"]).backtest == fit(table).backtest
     assert "barely move" in fit(shop.table(), instruments=["cost"]).warnings[0]
 
 
@@ -161,3 +163,14 @@ def test_prior_knowledge_is_kept():
 def test_options_that_do_not_fit_the_data_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         fit(Known(2, days=60).table(), **options)
+
+
+def test_a_run_of_good_weeks_is_not_put_down_to_the_prices_of_the_time():
+    errors = []
+    for seed in range(3):
+        shop = Known(12, spell=7, seed=seed)
+        own, shared = shop.noise, shop.rng.normal(0, 0.12, (365, 1))
+        shop.noise = lfilter([0.6], [1, -0.8], own + shared, axis=0)
+        errors.append(elasticities(fit(shop.table(), link="log")) - shop.elasticities)
+    # With the periods taken as independent, the errors are 0.08.
+    assert np.std(errors) < 0.05

@@ -287,3 +287,27 @@ def test_orange_juice(public_data):
     assert -3.6 < np.mean(own) < -2
     assert model.summary().links == {"log": 11}
     assert model.backtest.wape < 0.7 * model.backtest.naive_wape
+
+
+@pytest.mark.parametrize("spell", [1, 14])
+def test_sales_that_are_pure_noise_move_no_price(spell):
+    shop = Known(12, spell=spell)
+    shop.elasticities *= 0
+    assert len(fit(shop.table()).summary().held) == 12
+
+
+def test_under_the_identity_link_an_elasticity_has_the_doubt_of_the_level_too():
+    model = fit(Known(1, days=100).table(), link="identity")
+    equation = model.equations[0]
+    assert 0.012 < equation.fit_error < 0.04  # noise of 12%, over 100 rows and a few terms
+    for term in equation.effects:
+        term.error = [1e-9]
+    own = model.elasticities().items[0]
+    assert own.low / own.elasticity - 1 == pytest.approx(1.645 * equation.fit_error, rel=0.2)
+
+
+def test_a_line_far_below_zero_has_no_wide_interval():
+    model = fit(Known(3).table(), link="identity")
+    far = model.forecast([{"product": "P000", "price": 20_000}]).records[0]
+    assert far.units == 0
+    assert far.high < 100

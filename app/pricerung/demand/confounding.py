@@ -20,7 +20,8 @@ def _standardised(fit: Regression, residuals: Floats) -> tuple[Floats, Floats]:
     scaled *= np.sqrt(fit.weights[:count])
     scaled /= np.sqrt((scaled**2).mean(axis=1, keepdims=True)).clip(min=1e-12)
     scaled = scaled.clip(-5, 5)
-    return scaled, scaled @ scaled.T / scaled.shape[1]
+    fresh = fit.whitened(scaled)
+    return scaled, fresh @ fresh.T / scaled.shape[1] / (1 - fit.persistence**2)
 
 
 def broad_prices(fit: Regression) -> list[int]:

@@ -69,6 +69,8 @@ class Equation(Options):
     noise: Noise | None = None
     level_error: float = Field(0, ge=0, le=10)
     """The relative standard error of the general level of a forecast."""
+    fit_error: float = Field(0, ge=0, le=1)
+    """The relative standard error of this equation's own fitted mean, which no other shares."""
     ceiling: Amount | None = None
     """No what-if forecast for one store and period exceeds this, whatever the price."""
 

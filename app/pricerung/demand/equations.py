@@ -17,6 +17,7 @@ CEILING = 10
 # Under a shock they are also hard to tell from it.
 SAME_SIGN, UNDER_SHOCK = 2, 4
 MOST_LEFT_OUT = 0.3  # as the standard error of an elasticity
+MOST_FIT_ERROR = 0.2
 
 
 def write_down(fit: Regression, factors: list[Factor]) -> Document:
@@ -94,9 +95,17 @@ def _equation(fit: Regression, k: int) -> Equation:
         target=target.name,
         link=target.link,
         intercept=0,
+        fit_error=_fit_error(fit, k),
         terms=[terms[j] for j in order if edges[j]],
         remainder=[terms[j] for j in order if not edges[j]],
     )
+
+
+def _fit_error(fit: Regression, k: int) -> float:
+    """On average, a fitted mean has one row's share of the noise for each parameter."""
+    variance = fit.variance[k] * (fit.parameters[k] + 1) / max(fit.weights[k].sum(), 1e-9)
+    variance /= 1 - fit.persistence**2
+    return float(np.sqrt(variance.clip(0, MOST_FIT_ERROR**2)))
 
 
 def _left_out(fit: Regression, k: int) -> Floats:

@@ -44,13 +44,16 @@ def estimate(
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
     fit.step(sweeps=3)
+    if fit.persistence:
+        fit.step(sweeps=2)
     shocks, broad = count_shocks(fit), broad_prices(fit)
     for price in broad:
         shared[price].broad = True
     if shocks or broad:
         # Products that share a shock share its accidents too, such as a run of good Mondays.
         # Their agreement is no evidence until the shock has a column of its own.
-        fit = Regression(panel, targets, shared, forbidden)
+        first, fit = fit, Regression(panel, targets, shared, forbidden)
+        fit.persistence = first.persistence
         fit.step(sweeps=3, pooled=not shocks)
         control_shocks(fit, shocks)
     for k in range(fit.products):

@@ -13,6 +13,8 @@ STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
 TIED, ENTANGLED = 0.98, 0.65  # correlations
 FEW_CHANGES = 20
 CAUTIOUS_CHANGE = 0.05
+# The t statistics at which a group's prices, or one price among many, are seen to matter.
+CLEAR_TOGETHER, CLEAR_ALONE = 2.5, 3.3
 
 
 def price_moves(panel: Panel) -> np.ndarray:
@@ -56,10 +58,24 @@ def tied_prices(panel: Panel) -> list[list[str]]:
     return [[panel.products[i] for i in found] for found in members if len(found) > 1]
 
 
+def _shows_signal(fit: Regression) -> np.ndarray:
+    """Whether sales fall with the price beyond chance, in the group or in the product alone.
+
+    In a group of pure noise half the slopes are negative, and a few of them look clear.
+    """
+    falls = -np.diag(fit.posterior.estimate / fit.posterior.error)[: fit.products]
+    moved = has_moved(fit.panel) & np.diag(fit.allowed)[: fit.products]
+    # Slopes that say little would otherwise drown the few that say much.
+    weights = moved / (np.diag(fit.posterior.error)[: fit.products] + 0.3)
+    together = weights @ falls > CLEAR_TOGETHER * np.linalg.norm(weights)
+    return np.asarray(together | (falls > CLEAR_ALONE))
+
+
 def weigh(fit: Regression) -> list[tuple[str | None, Caution | None]]:
     """For each product, why it is held, or why it may move only a little."""
     panel, posterior = fit.panel, fit.posterior
     verdicts: list[tuple[str | None, Caution | None]] = []
+    signal = _shows_signal(fit)
     for k, moved in enumerate(has_moved(panel)):
         periods = len(np.unique(panel.ticks[fit.seen[k]]))
         alone, error = posterior.estimate[k, k], posterior.error[k, k]
@@ -77,7 +93,7 @@ def weigh(fit: Regression) -> list[tuple[str | None, Caution | None]]:
             held = "Not enough evidence: its price moved too little for the noise in its sales."
         elif max(alone, shrunk) >= 0:
             held = "Its data says that it sells more when dearer, which a price cannot rest on."
-        elif doubt > 0.5 and alone + Z90 * error > 0:
+        elif not signal[k] or (doubt > 0.5 and alone + Z90 * error > 0):
             held = "Not enough evidence: its price's effect on its sales cannot be told from none."
         elif doubt > 0.6 or alone + Z90 * error > 0:
             reason = f"Its own elasticity is uncertain ({shrunk:.1f} ± {Z90 * doubt:.1f})."

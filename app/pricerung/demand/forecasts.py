@@ -187,8 +187,11 @@ def _moments(equation: Equation, product: Product, eta: Floats, prices: Floats) 
     weights = np.zeros((len(SHAPES), max((len(term.error) for term in own), default=0)))
     for term in own:
         weights[SHAPES.index(term.shape), : len(term.error)] += term.error
-    error = np.linalg.norm(change @ weights, axis=1)
-    return np.array([mean, variance, np.hypot(error * mean**log, equation.level_error * mean)])
+    error = np.linalg.norm(change @ weights, axis=1) * mean**log
+    # Once a line has run below zero, doubt of how far below says nothing of sales.
+    error = np.where(mean > 0, error, np.minimum(error, np.sqrt(variance)))
+    level_error = np.hypot(equation.level_error, equation.fit_error)
+    return np.array([mean, variance, np.hypot(error, level_error * mean).clip(0, equation.ceiling)])
 
 
 def _interval(mean: Floats, variance: Floats, error: Floats) -> tuple[Floats, Floats, Floats]:

@@ -16,6 +16,9 @@ Edge = tuple[str, str]
 BLOCKS = 26
 # The design effect up to which rows pass for independent draws from one noise law.
 INDEPENDENT = 2.0
+# The range in which the correlation of neighbouring periods' errors is allowed for.
+LEAST_PERSISTENCE, MOST_PERSISTENCE = 0.15, 0.8
+FEWEST_FOR_PERSISTENCE = 30  # periods
 
 
 class Regression:
@@ -36,7 +39,9 @@ class Regression:
         }
         self._matrix = np.array([column.values for column in shared])
         self._scaled = np.zeros((0, 0, 0)), np.zeros((0, 0))  # X'X and X'z over σ²
-        self._shared_gram: tuple[Floats, Floats] | None = None
+        self._weighted: tuple[Floats, Floats, Floats] | None = None
+        self.persistence = 0.0
+        self._follows = np.diff(panel.store_of) == 0
         self.priors, self.posterior = Priors(), Posterior.empty(len(targets))
         self.kinds = np.zeros((len(targets), 0), np.int64)
         self.allowed, self.edges = np.zeros((2, len(targets), 0), bool)
@@ -89,6 +94,27 @@ class Regression:
             self.priors.move_sites(posterior, self.kinds, units, self.allowed, self.edges)
         self.settle()
 
+    def whitened(self, values: Floats) -> Floats:
+        """What is new in each period, so that errors which linger count once (Prais and Winsten).
+
+        A run of good weeks is then no longer put down to whichever price was low at the time.
+        """
+        if not self.persistence:
+            return values
+        fresh = values.copy()
+        fresh[..., 1:] -= self.persistence * self._follows * values[..., :-1]
+        return fresh
+
+    def _measure_persistence(self) -> None:
+        if len(self.panel.periods) < FEWEST_FOR_PERSISTENCE:
+            return
+        count = self.products
+        errors = (np.sqrt(self.weights) * (self.response - self.eta))[:count]
+        errors /= np.linalg.norm(errors, axis=1, keepdims=True).clip(min=1e-9)
+        found = (self._follows * errors[:, 1:] * errors[:, :-1]).sum() / count
+        clear = found > max(LEAST_PERSISTENCE, 3 / np.sqrt(self.seen[:count].sum() + 1))
+        self.persistence, self._weighted = clear * min(float(found), MOST_PERSISTENCE), None
+
     def _noise_variance(self, gram: Floats, moment: Floats, energy: Floats) -> Floats:
         mean = self.posterior.mean
         left = energy + (mean * ((gram @ mean[..., None])[..., 0] - 2 * moment)).sum(axis=1)
@@ -111,6 +137,7 @@ class Regression:
         self.residuals = self.seen * (self.linked - self.eta)
         if self.counts.any():
             self.residuals[self.counts] = self._count_residuals()[0]
+        self._measure_persistence()
         self.design_effects = self._design_effects(self.response - self.eta)
 
     def own_part(self) -> Floats:
@@ -124,7 +151,8 @@ class Regression:
 
     def working_response(self, efficient: bool) -> Floats:
         residuals, plain = self.residuals.copy(), ~self.counts
-        if efficient and plain.any() and self.design_effects[0] < INDEPENDENT:
+        independent = self.design_effects[0] < INDEPENDENT and not self.persistence
+        if efficient and plain.any() and independent:
             fitted = self.eta - self.panel.on_rows(self.levels)
             residuals[plain] = efficient_residuals(
                 residuals[plain], self.seen[plain], fitted[plain]
@@ -210,21 +238,22 @@ class Regression:
         for k, target in enumerate(self.targets):
             weights = self.weights[k]
             own = np.array([*(column.values for column in target.own), response[k]])
-            own -= self.panel.on_rows(self.panel.store_means(own, weights))
-            weighted = own * weights
+            own = self._as_evidence(own, weights)
+            if self._weighted is None or not np.array_equal(weights, self._weighted[0]):
+                common = self._as_evidence(self._matrix, weights)
+                self._weighted = weights.copy(), common, common @ common.T
             places = np.array([*range(shared, shared + len(target.own)), width])
-            full[k, :shared, :shared] = self._gram_of_shared(weights)
-            full[k, places, :shared] = across = weighted @ self._matrix.T
+            full[k, :shared, :shared] = self._weighted[2]
+            full[k, places, :shared] = across = own @ self._weighted[1].T
             full[k][:shared, places] = across.T
-            full[k][places[:, None], places] = weighted @ own.T
+            full[k][places[:, None], places] = own @ own.T
         return full[:, :-1, :-1], full[:, :-1, -1], full[:, -1, -1]
 
-    def _gram_of_shared(self, weights: Floats) -> Floats:
-        if self._shared_gram is None or not np.array_equal(weights, self._shared_gram[0]):
-            means = self.panel.store_means(self._matrix, weights)
-            centred = (self._matrix - self.panel.on_rows(means)) * np.sqrt(weights)
-            self._shared_gram = weights.copy(), centred @ centred.T
-        return self._shared_gram[1]
+    def _as_evidence(self, values: Floats, weights: Floats) -> Floats:
+        """Less the store's mean, weighted and whitened: as plain least squares may take them."""
+        values = values - self.panel.on_rows(self.panel.store_means(values, weights))
+        values *= np.sqrt(weights)
+        return self.whitened(values) * (weights > 0) if self.persistence else values
 
     def _design_effects(self, residuals: Floats) -> Floats:
         """How many rows are worth one independent row, as evidence of a price effect.
@@ -232,7 +261,8 @@ class Regression:
         The products share one figure, from their own prices. A mediator's is from all prices.
         """
         count = self.products
-        prices = self._matrix[:count]
+        prices = self.whitened(self.panel.within(self._matrix[:count]))
+        residuals = self.whitened(self.seen * residuals)
         products = _clustering(self.panel, prices, residuals[:count], self.weights[:count])
         mediators = [
             _clustering(self.panel, prices, own[None], weights[None])

@@ -1,6 +1,7 @@
 """The causal graph of a group, by MIC-A*FoBa: factors, then prices, mediators and sales."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -87,13 +88,18 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
         )
     rows = len(panel.ticks)
     graph = learn(
-        variables,
+        [_whitened(variable, fit) for variable in variables],
         search_options(options),
         required=required,
         sample_size=max(rows / fit.design_effects[0], min(rows, 8)),
     )
     _mark_edges(fit, graph, set(options.required))
     return graph
+
+
+def _whitened(variable: Variable, fit: Regression) -> Variable:
+    target = None if variable.target is None else fit.whitened(variable.target)
+    return replace(variable, columns=fit.whitened(variable.columns.T).T, target=target)
 
 
 def price_setting(fit: Regression, options: FitOptions) -> list[Habit]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pricerung.demand.document import Document, Product, Shelf
+from pricerung.demand.document import Document, Equation, Product, Shelf
 from pricerung.demand.options import FactorPath, Horizon
 from pricerung.demand.reduced_form import ReducedForm
 from pricerung.demand.response import Floats, Indices, Response, price_shapes
@@ -149,12 +149,11 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
             if p.cautious
         },
     )
-    level_errors = np.array([equation.level_error for equation in equations])
-    return _with_links(bare, ReducedForm(model, slopes), sold, rows, level_errors)
+    return _with_links(bare, ReducedForm(model, slopes), sold, rows, equations)
 
 
 def _with_links(
-    bare: Response, form: ReducedForm, sold: Indices, rows: Floats, level_errors: Floats
+    bare: Response, form: ReducedForm, sold: Indices, rows: Floats, equations: list[Equation]
 ) -> Response:
     """Adds the price effects and their draws, leaving units at current prices as they are."""
     place = np.full(form.products, -1)
@@ -162,6 +161,7 @@ def _with_links(
     kept = (place[form.units_of] >= 0) & (place[form.price_of] >= 0)
     units_of, price_of = place[form.units_of[kept]], place[form.price_of[kept]]
     shapes = price_shapes(bare.current_prices)[price_of]
+    level_errors, fit_errors = np.array([(e.level_error, e.fit_error) for e in equations]).T
 
     @np.errstate(all="ignore")
     def response(rng: np.random.Generator | None = None) -> Response:
@@ -171,7 +171,9 @@ def _with_links(
             # Levels miss together (a good or a bad month), so one draw moves them all.
             shift = level_errors * rng.standard_normal() - level_errors**2 / 2
             scale = np.where(bare.log_link, 1, np.exp(shift))
-            level = np.where(bare.log_link, level + shift, level * scale)
+            # A product's own miss leaves its slopes as they are.
+            shift += fit_errors * rng.standard_normal(len(sold)) - fit_errors**2 / 2
+            level = np.where(bare.log_link, level + shift, level * np.exp(shift))
             coefficients *= scale[units_of, None]
         effects = np.bincount(units_of, (coefficients * shapes).sum(axis=1), len(sold))
         check_size(effects)
