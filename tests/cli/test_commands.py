@@ -47,12 +47,13 @@ def test_options_reach_the_reader_the_model_and_the_optimizer(history):
     history.rename({"date": "when?", "cost": "paid"}).write_csv("odd.csv")
     rules = {
         "model_id": "x",
+        "name": "As sent to the API",
         "rules": [{"type": "max_changes", "count": 2}],
         "ladder": {"rungs": 7},
     }
     Path("rules.json").write_text(json.dumps(rules))
     words = "price odd.csv --column date=when? --column cost=paid --column ignore=sunny,rainy"
-    words += " --rules rules.json --max-change 0.1 --optimize ladder.min_change=0.02"
+    words += " --rules rules.json --max-change 10% --optimize ladder.min_change=0.02"
     words += " --read grain=periods --fit link=log --changed --out new.xlsx"
     assert run(*words.split()).exit_code == 0
 
@@ -61,6 +62,17 @@ def test_options_reach_the_reader_the_model_and_the_optimizer(history):
     lines = pricerung.optimize(model, rules=rules["rules"], ladder=ladder).prices
     rows = openpyxl.load_workbook("new.xlsx").active.iter_rows(min_row=2, values_only=True)
     assert {row[0]: row[3] for row in rows} == {x.product: x.price for x in lines if x.change}
+
+
+def test_a_rule_that_binds_in_many_zones_is_said_once():
+    history = pricerung.simulate(products=4, stores=3, days=150, seed=2).history
+    history.write_csv("sales.csv")
+    zones = {store: [store] for store in history["store"].unique()}
+    rules = {"zones": zones, "rules": [{"type": "max_changes", "count": 1}]}
+    Path("rules.json").write_text(json.dumps(rules))
+    lines = run("price", "sales.csv", "--rules", "rules.json").stdout.splitlines()
+    (binding,) = [line for line in lines if line.startswith("Binding rule")]
+    assert binding.endswith("In every zone.")
 
 
 def test_a_name_cannot_steer_the_terminal(history):
@@ -77,6 +89,8 @@ def test_a_name_cannot_steer_the_terminal(history):
         ("price absent.csv", 2, "does not exist"),
         ("price sales.csv --column date", 2, "ROLE=HEADER"),
         ("price sales.csv --out prices.txt", 2, ".csv"),
+        ("price sales.csv --max-change 5", 2, "Write 5% or 0.05"),
+        ("simulate --out shop.xlsx", 2, ".csv"),
         ("price sales.csv --column date=nope", 1, "nope"),
         ("price sales.csv --fit lnk=log", 1, "lnk: Unknown field"),
         ("price sales.csv --fit progress=1", 1, "progress: Unknown field"),

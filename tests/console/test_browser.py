@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import pricerung
 from pricerung.console.report import report_page
+from pricerung.pricing.options import OptimizeOptions
 from tests.running import running_service
 
 
@@ -161,6 +162,78 @@ def test_a_schedule_repeats_a_price_list(page, locked, priced):
     (schedule,) = locked.client.get("/v1/schedules").json()["items"]
     assert schedule["dataset_id"] == priced[0]
     assert schedule["optimization"]["rules"][0]["name"] == "Flyer"
+    assert schedule["optimization"]["costs"] == {}  # Or it would hide the sales' own for good.
+
+    page.get_by_role("link", name="Change", exact=True).click()
+    page.locator("[name=cron]").fill("0 6 * * TUE")
+    press(page, "Save")
+    page.get_by_text("Tuesday").first.wait_for()
+    (changed,) = locked.client.get("/v1/schedules").json()["items"]
+    assert changed == schedule | {"cron": "0 6 * * TUE"}
+
+
+def paste(input, text):
+    script = """(input, text) => {
+      const clipboardData = new DataTransfer();
+      clipboardData.setData("text", text);
+      input.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    }"""
+    input.evaluate(script, text)
+
+
+def test_a_chain_is_zoned_once_and_keeps_its_rules_after_a_refit(page, locked):
+    shop, post = pricerung.simulate(products=3, stores=4, days=120), locked.client.post
+    (a, b, c), stores = shop.truth.products, sorted(shop.history["store"].unique())
+    dataset = post("/v1/datasets", files={"file": shop.history.write_csv()}).json()["id"]
+    model = post("/v1/models?wait=240", json={"dataset_id": dataset}).json()["id"]
+
+    def optimized():
+        press(page, "Optimize")
+        page.get_by_text("What was asked").wait_for()
+        return locked.client.get(f"/v1/optimizations/{page.url.rpartition('/')[2]}").json()
+
+    sign_in(page, locked, f"/models/{model}")
+    press(page, "Find prices")
+    field(page, "Zones").select_option("named")
+    field(page, "Name of the zone").fill("North")
+    field(page, "Stores").fill(f"{stores[0]}, {stores[2]}")
+    press(page, "Add a zone")
+    page.keyboard.type("South")
+    page.get_by_role("button", name="Add all other stores").last.click()
+    paste(field(page, "New costs"), f"{a}\t0.5\r\n{b}\t0.6\r\n")
+    field(page, f"New costs: {b}").press("Enter")  # This must not send the form.
+    press(page, "Add this rule")
+    paste(field(page, "Products"), f"{b}\n{c}\n")
+    first = optimized()
+    assert first["options"]["zones"] == {"North": stores[::2], "South": stores[1::2]}
+    assert first["options"]["costs"] == {a: 0.5, b: 0.6}
+    assert first["options"]["rules"][0]["products"] == [b, c]
+
+    page.get_by_role("button", name=f"Override {a}").first.click()
+    field(page, "Price").fill("99")
+    field(page, "Set it in every zone").check()
+    press(page, "Set this price")
+    page.get_by_text("1 override.").wait_for()
+    expect(page.locator(".proof")).not_to_contain_text("Proven")
+    prices = locked.client.get(f"/v1/optimizations/{first['id']}/prices").json()
+    assert [row["price"] for row in prices if row["product"] == a] == [99, 99]
+
+    post(f"/v1/datasets/{dataset}/records", files={"file": shop.holdout.write_csv()})
+    page.reload()
+    press(page, "Approve")
+    expect(page.locator("dialog[open]")).to_contain_text("newer sales")
+    field(page, "I accept that the overrides break hard rules").check()
+    press(page, "Approve")
+    page.get_by_text("Approved by").wait_for()
+
+    refit = post("/v1/models?wait=240", json={"dataset_id": dataset}).json()["id"]
+    page.goto(f"{locked.url}/models/{refit}")
+    press(page, "Find prices")
+    second = optimized()
+    assert second["options"] == first["options"] | {"costs": {}}
+    page.goto(f"{page.url}/compare?other={first['id']}")
+    expect(page.locator(".notice")).to_contain_text("model and costs")
+    expect(page.locator(".sentences strong")).to_have_text([re.compile("New costs")])
 
 
 def test_a_refused_file_can_be_sent_again_with_its_columns_named(page, locked, history, tmp_path):
@@ -250,7 +323,8 @@ def test_the_report_works_as_a_lone_file(page, history, awkward, tmp_path):
     model = pricerung.fit(sales)
     price_list = pricerung.optimize(model)
     report = tmp_path / "report.html"
-    report.write_text(report_page(awkward[0], sales.report, model, price_list), encoding="utf-8")
+    text = report_page(awkward[0], sales.report, model, OptimizeOptions(), price_list)
+    report.write_text(text, encoding="utf-8")
     requests = []
     page.on("request", lambda sent: requests.append(sent.url))
     page.goto(report.as_uri())

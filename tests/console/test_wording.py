@@ -24,6 +24,7 @@ def test_amounts_keep_their_sign_and_never_show_minus_zero():
         (1100, [], False, "no price list within your limits and rules earns more profit"),
         (1105, [], False, "more than 5, which is 5.0% of the gain"),
         (1100, ["a lock"], False, "does not speak"),
+        (1090, [], False, "does not speak"),
         (1100, [], True, "supports no move"),
     ],
 )
@@ -31,5 +32,5 @@ def test_the_proof_claims_no_more_than_the_certificate(bound, broken, held, word
     gap = (bound - 1100) / 100
     certificate = SimpleNamespace(objective=1100, current=1000, upper_bound=bound, gap=gap)
     listed = SimpleNamespace(certificate=certificate, objective="profit", broken_hard_rules=broken)
-    listed.prices, listed.changes = [SimpleNamespace(held=held)], int(not held)
+    listed.prices, listed.changes = [SimpleNamespace(held=held, overridden=False)], int(not held)
     assert words in wording.proof(listed)

@@ -43,6 +43,17 @@ def settings(pairs: list[str] | None) -> Fields:
     return merged(*layers)
 
 
+def share(text: str) -> float:
+    """`0.1` or `10%`. A bare `10` is refused: as a share it would lift the limit that was meant."""
+    try:
+        value = float(f"{text[:-1]}e-2" if text.endswith("%") else text)
+    except ValueError:
+        raise BadParameter(f"{text!r} is not a share such as 0.1 or 10%.") from None
+    if value >= 1 and not text.endswith("%"):
+        raise BadParameter(f"{text} would be {100 * value:g}%. Write {text}% or {value / 100:g}.")
+    return value
+
+
 def column_mapping(pairs: list[str] | None) -> Fields:
     """`promo=deal,feat` names two columns, and `product.value=cheese` is a constant."""
     mapping: Fields = {}
@@ -70,7 +81,7 @@ def rules_file(path: Path | None) -> Fields:
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no rules.", remedy)
     # A body that was written for the API works here too.
-    return {name: value for name, value in content.items() if name != "model_id"}
+    return {name: value for name, value in content.items() if name not in ("model_id", "name")}
 
 
 def output_format(path: Path, formats: tuple[str, ...]) -> Any:

@@ -8,7 +8,15 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from pricerung.cli.arguments import column_mapping, given, merged, rules_file, settings
+from pricerung.cli.arguments import (
+    column_mapping,
+    given,
+    merged,
+    output_format,
+    rules_file,
+    settings,
+    share,
+)
 from pricerung.errors import PricerungError
 
 
@@ -99,7 +107,8 @@ def price(
         Literal["profit", "revenue"] | None, Option(help="What to maximise.  [default: profit]")
     ] = None,
     max_change: Annotated[
-        float | None, Option(metavar="SHARE", help="The largest move of a price.  [default: 0.15]")
+        float | None,
+        Option(metavar="SHARE", parser=share, help="The largest move of a price.  [default: 15%]"),
     ] = None,
     out: Annotated[
         Path | None, _output("The price file: .csv, .xlsx or .json.  [default: prices.csv]")
@@ -162,6 +171,9 @@ def simulate(
     out: Annotated[Path, _output("A CSV file, or - for standard output.")] = Path("simulated.csv"),
 ) -> None:
     """Write the sales history of a simulated shop."""
+    if str(out) != "-":
+        output_format(out, ("csv",))
+
     from pricerung.simulation import shops
 
     sizes = given(products=products, categories=categories, stores=stores, days=days, seed=seed)

@@ -74,10 +74,14 @@ def run(
             from pricerung.console.report import report_page
 
             progress(0.95, "Writing the report")
-            page = report_page(file.name, sales.report, model, price_list)
+            page = report_page(file.name, sales.report, model, asked, price_list)
             to.report.write_text(page, encoding="utf-8")
 
     _print_reading(sales.report)
+    if backtest := model.backtest:
+        error, naive = wording.percent(backtest.wape), wording.percent(backtest.naive_wape)
+        say(f"Forecast error on periods not seen: {error}, against {naive} for a naive forecast.")
+    out.line()
     _print_prices(price_list)
     _print_outlook(price_list, sales.period)
     warn(dict.fromkeys([*sales.report.warnings, *model.warnings, *price_list.warnings]))
@@ -113,7 +117,6 @@ def _print_reading(report: QualityReport) -> None:
     )
     for aside in report.set_aside:
         say(f"Set aside {wording.count(aside.rows, 'row')}: {aside.reason}")
-    out.line()
 
 
 def _print_prices(price_list: PriceList) -> None:
@@ -151,5 +154,6 @@ def _print_outlook(price_list: PriceList, period: str) -> None:
     if forecast.uplift_interval and price_list.changes:
         say(f"90% interval: {wording.interval(forecast)}.")
     say(wording.proof(price_list))
-    for outcome in price_list.rules:
-        say(f"{outcome.status.capitalize()} rule: {outcome.rule}. {outcome.detail or ''}".rstrip())
+    for outcome, where in wording.rule_outcomes(price_list)[: wording.MOST_RULES]:
+        said = (f"{outcome.status.capitalize()} rule: {outcome.rule}.", where, outcome.detail)
+        say(" ".join(filter(None, said)))

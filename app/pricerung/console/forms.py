@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from pricerung.console import wording
 from pricerung.demand.model import DemandModel
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.rules import Rule
@@ -24,22 +25,45 @@ def options_editor(
     """What `static/rules.js` builds its form from: the options set, and names to suggest."""
     every = shop.products if isinstance(shop, DemandModel) else shop.evidence if shop else []
     products = [product for product in every if product.listed]
-    has_costs = shop is None or any(product.cost is not None for product in products)
-    objective = options.get("objective", "profit" if has_costs else "revenue")
+    costs = {p.product: wording.cost(p.cost, 0.01) for p in products if p.cost is not None}
+    objective = options.get("objective", "profit" if costs or not shop else "revenue")
     chosen = OptimizeOptions.parse(options).model_dump(mode="json", exclude_defaults=True)
+    calendar = shop.timeline if isinstance(shop, DemandModel) else shop
     return {
         "options": chosen | {"objective": objective},
         "rule_schema": _RULE_SCHEMA,
-        "products": [product.product for product in products],
-        "categories": sorted({product.category for product in products if product.category}),
-        "stores": shop.stores if shop else [],
+        "numbered": bool(calendar and calendar.period == "number"),
+        "costs": costs,
+        "names": {
+            "products": [product.product for product in products],
+            "categories": sorted({product.category for product in products if product.category}),
+            "stores": sorted(shop.stores, key=_numbers_in_order) if shop else [],
+        },
     }
 
 
-def repeatable(options: dict[str, Any]) -> dict[str, Any]:
-    """A price list's options without those that were true only on its day."""
-    return options | {
-        "current_prices": {},
+def _numbers_in_order(name: str) -> str:
+    return name.zfill(20) if name.isdigit() else name
+
+
+def repeatable(options: dict[str, Any], sales: QualityReport | None) -> dict[str, Any]:
+    """A price list's options without those that were true only on its day.
+
+    A cost typed in once would hide every later cost in the sales, so it is kept only for a product
+    that has none there.
+    """
+    costed = {p.product for p in sales.evidence if p.cost is not None} if sales else set()
+
+    def lasting(scope: dict[str, Any]) -> dict[str, Any]:
+        rules = scope["rules"]
+        return scope | {
+            "current_prices": {},
+            "costs": {name: cost for name, cost in scope["costs"].items() if name not in costed},
+            "rules": rules and [rule for rule in rules if rule["type"] != "max_drift"],
+        }
+
+    zones = {name: z if isinstance(z, list) else lasting(z) for name, z in options["zones"].items()}
+    return lasting(options) | {
+        "zones": zones,
         "horizon": {"periods": options["horizon"]["periods"]},
-        "rules": [rule for rule in options["rules"] if rule["type"] != "max_drift"],
     }

@@ -47,6 +47,7 @@ _templates.filters |= {
     "percent": wording.percent,
     "counted": wording.count,
     "when": wording.when,
+    "prose": wording.prose,
 }
 
 

@@ -3,6 +3,7 @@
 from pricerung.console import views
 from pricerung.console.rendering import render
 from pricerung.demand.model import DemandModel
+from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import PriceList
 from pricerung.sales.report import QualityReport
 
@@ -11,7 +12,11 @@ MOST_CURVES = 200
 
 
 def report_page(
-    title: str, report: QualityReport, model: DemandModel, price_list: PriceList
+    title: str,
+    report: QualityReport,
+    model: DemandModel,
+    options: OptimizeOptions,
+    price_list: PriceList,
 ) -> str:
     by_gain = sorted(price_list.prices, key=lambda line: -abs(line.gain))
     products = list(dict.fromkeys(line.product for line in by_gain))[:MOST_CURVES]
@@ -21,5 +26,5 @@ def report_page(
         report=report,
         model=model,
         view=views.model_view(model) | {"curves": model.curves(products)},
-        prices=views.price_list_view(price_list, report, can_override=False),
+        prices=views.price_list_view(price_list, options, report, can_override=False),
     )

@@ -11,15 +11,19 @@ from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
-from pricerung.console import forms, tables, views
+from pricerung.console import forms, tables, views, wording
 from pricerung.console.rendering import PLOTLY, STATIC, render
 from pricerung.errors import PricerungError
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.shelf import name_some
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.datasets.schemas import Dataset
+from pricerung.service.jobs.processes import readers
 from pricerung.service.models import operations as models
 from pricerung.service.models.schemas import Model
 from pricerung.service.optimizations import operations as optimizations
 from pricerung.service.optimizations.outcome import outcome
+from pricerung.service.optimizations.schemas import Optimization
 from pricerung.service.problems import Conflict, Problem
 from pricerung.service.schedules import operations as schedules
 
@@ -120,12 +124,15 @@ def product_history(id: str, product: str) -> dict[str, list]:
 
 
 @router.get("/models/{id}")
-def model_page(request: Request, id: str) -> HTMLResponse:
+def model_page(request: Request, id: str, like: str | None = None) -> HTMLResponse:
+    """`like` is the price list whose rules the form starts from; empty, it starts from none."""
     job = models.read(id)
     dataset = job.dataset_id and datasets.summarize(job.dataset_id)
     if job.status != "ready":
         return _page(request, "model_job.html", job=job, dataset=dataset)
-    model = models.load(id)
+    model, start_id = models.load(id), _last_approved(job) if like is None else like
+    earlier = optimizations.read(start_id) if start_id else None
+    options = forms.repeatable(earlier.options, _dataset_of(job)) if earlier else {}
     return _page(
         request,
         "model.html",
@@ -133,9 +140,21 @@ def model_page(request: Request, id: str) -> HTMLResponse:
         dataset=dataset,
         model=model,
         view=_model_view(job.id, job.ended_at),
-        editor=forms.options_editor({}, model),
+        editor=forms.options_editor(options, model),
+        earlier=earlier,
+        opened=like is not None,
         price_lists=optimizations.listing(None, RECENT, id).items,
     )
+
+
+def _last_approved(model: Model) -> str | None:
+    """The newest approved list of its dataset's earlier models, so a refit keeps the rules."""
+    before = models.listing(model.id, RECENT, model.dataset_id).items if model.dataset_id else []
+    for earlier in before:
+        for price_list in optimizations.listing(model_id=earlier.id).items:
+            if price_list.decision and price_list.decision.status == "approved":
+                return price_list.id
+    return None
 
 
 @lru_cache(maxsize=2)
@@ -154,15 +173,20 @@ def price_list_page(request: Request, id: str) -> HTMLResponse:
     if job.status != "ready":
         return _page(request, "optimization_job.html", **context)
     can_override = not job.decision and "write" in request.state.caller.scopes
+    others = [other for other in optimizations.listing().items if other.summary and other.id != id]
+    newest = datasets.summarize(dataset.id).version if dataset else None
+    siblings = models.listing(None, RECENT, dataset.id).items if dataset else []
     return _page(
         request,
         "optimization.html",
         **context,
-        prices=views.price_list_view(job, dataset, can_override),
-        others=[
-            other for other in optimizations.listing().items if other.summary and other.id != id
-        ],
+        prices=views.price_list_view(
+            job, OptimizeOptions.parse(job.options), dataset, can_override
+        ),
+        others=sorted(others, key=lambda other: other.model_id != job.model_id),
         review=job.schedule_id and _review(job.schedule_id, id),
+        has_newer_sales=newest != fitted.dataset_version,
+        newer_model=next((m for m in siblings if m.summary and m.dataset_version == newest), None),
     )
 
 
@@ -181,14 +205,30 @@ def _review(schedule_id: str, id: str) -> str | None:
 def comparison_page(request: Request, id: str, other: str = "") -> HTMLResponse:
     first, second = optimizations.load(id), optimizations.load(other)
     jobs = [optimizations.read(id), optimizations.read(other)]
-    return _page(request, "comparison.html", jobs=jobs, table=tables.comparison(first, second))
+    return _page(
+        request,
+        "comparison.html",
+        jobs=jobs,
+        settings=[wording.settings(OptimizeOptions.parse(job.options)) for job in jobs],
+        unlike=_unlike(*jobs),
+        table=tables.comparison(first, second),
+    )
+
+
+def _unlike(first: Optimization, second: Optimization) -> str:
+    """What the two lists' gains are measured on, where that differs."""
+    names = ("horizon", "costs", "current_prices", "zones")
+    differing = [name for name in names if first.options[name] != second.options[name]]
+    return name_some(
+        ["model"] * (first.model_id != second.model_id) + [n.replace("_", " ") for n in differing]
+    )
 
 
 @router.get("/optimizations/{id}/outcome")
 def outcome_page(request: Request, id: str) -> HTMLResponse:
     job = optimizations.read(id)
     try:
-        actual = outcome(id)
+        actual = readers.run(outcome, id)
     except Conflict as error:
         return _page(request, "outcome.html", job=job, outcome=None, why_not=error.cause)
     table = tables.outcome(actual.lines, job.currency_unit)
@@ -196,14 +236,20 @@ def outcome_page(request: Request, id: str) -> HTMLResponse:
 
 
 @router.get("/schedules")
-def schedules_page(request: Request, like: str = "", cursor: str = "") -> HTMLResponse:
-    """`like` is a price list whose dataset and options a new schedule starts from."""
+def schedules_page(
+    request: Request, like: str = "", edit: str = "", cursor: str = ""
+) -> HTMLResponse:
+    """The form changes the schedule `edit`, or starts a new one from the price list `like`."""
     editor, dataset_id, fit_options = forms.options_editor({}, None), None, None
-    if like:
+    edited = schedules.read(edit) if edit else None
+    if edited:
+        dataset_id, options = edited.dataset_id, edited.optimization.model_dump(mode="json")
+        editor = forms.options_editor(options, datasets.read(edited.dataset_id))
+    elif like:
         earlier = optimizations.read(like)
         fitted = models.read(earlier.model_id)
-        dataset_id, fit_options = fitted.dataset_id, fitted.options
-        editor = forms.options_editor(forms.repeatable(earlier.options), _dataset_of(fitted))
+        dataset_id, fit_options, sales = fitted.dataset_id, fitted.options, _dataset_of(fitted)
+        editor = forms.options_editor(forms.repeatable(earlier.options, sales), sales)
     page = schedules.listing(cursor if cursor.isprintable() else None, 20)
     choices = {dataset.id: dataset.name for dataset in datasets.listing().items}
     for id in {schedule.dataset_id for schedule in page.items} | {dataset_id}:
@@ -217,5 +263,6 @@ def schedules_page(request: Request, like: str = "", cursor: str = "") -> HTMLRe
         datasets=choices,
         dataset_id=dataset_id,
         fit_options=fit_options,
+        edited=edited,
         editor=editor,
     )

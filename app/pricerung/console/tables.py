@@ -81,7 +81,9 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
 
     def cells(line: PriceLine) -> dict[str, Cell]:
         margin = None if line.cost is None else 1 - line.cost / line.price
-        values = {"product": line.product, "zone": line.zone, "price": line.price}
+        facts = f"Now {wording.price(line.current_price, unit)}"
+        facts += f", at a cost of {wording.cost(line.cost, unit)}" * (line.cost is not None)
+        values = {"product": line.product, "zone": line.zone, "price": line.price, "facts": facts}
         return {
             "Product": _product(line.product, names.get(line.product)),
             "Zone": _text(line.zone),

@@ -1,6 +1,5 @@
 """What the templates and charts draw, shaped from a history, a model or a price list."""
 
-from datetime import date
 from typing import Any
 
 import polars as pl
@@ -9,8 +8,8 @@ from pricerung.console import tables, wording
 from pricerung.demand.document import Product
 from pricerung.demand.elasticities import Elasticity
 from pricerung.demand.model import DemandModel
-from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
-from pricerung.pricing.shelf import name_some
+from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.price_list import Forecast, PriceList
 from pricerung.sales.history import Sales
 from pricerung.sales.report import QualityReport
 
@@ -92,22 +91,25 @@ def _product_facts(product: Product, own: Elasticity, unit: float) -> str:
 
 
 def price_list_view(
-    price_list: PriceList, report: QualityReport | None, can_override: bool
+    price_list: PriceList,
+    options: OptimizeOptions,
+    report: QualityReport | None,
+    can_override: bool,
 ) -> dict[str, Any]:
     """`report` is that of the sales behind the list; an imported model has none."""
     names = {p.product: p.name for p in report.evidence if p.name} if report else {}
-    lines, forecast, start = price_list.prices, wording.aim(price_list), price_list.effective_date
+    lines, forecast = price_list.prices, wording.aim(price_list)
     return {
         "list": price_list,
         "forecast": forecast,
         "horizon": wording.horizon(price_list, report.period if report else None),
-        "is_late": isinstance(start, date) and start < date.today(),
         "scale": _interval_scale(forecast),
         "rises": sum(line.change > 0 for line in lines),
         "zoned": len({line.zone for line in lines}) > 1,
         "filters": tables.price_filters(price_list),
         "gains": [(names.get(product, product), gain) for product, gain in _gains(price_list)],
-        "rules": _rules(price_list),
+        "settings": wording.settings(options),
+        "rules": wording.rule_outcomes(price_list),
         "table": tables.prices(price_list, names, can_override),
     }
 
@@ -120,14 +122,6 @@ def _interval_scale(forecast: Forecast) -> dict[str, float] | None:
     marks = {"zero": 0, "low": low, "expected": forecast.uplift, "high": high}
     least, most = min(marks.values()), max(marks.values())
     return {name: round(2 + 90 * (x - least) / (most - least), 1) for name, x in marks.items()}
-
-
-def _rules(price_list: PriceList) -> list[tuple[RuleOutcome, str]]:
-    """Each outcome once, with the zones in which it holds. Broken rules lead."""
-    alike: dict[tuple, list[RuleOutcome]] = {}
-    for outcome in sorted(price_list.rules, key=lambda outcome: outcome.status != "broken"):
-        alike.setdefault((outcome.rule, outcome.status, outcome.detail), []).append(outcome)
-    return [(group[0], name_some(each.zone for each in group)) for group in alike.values()]
 
 
 def _gains(price_list: PriceList) -> list[tuple[str, float]]:

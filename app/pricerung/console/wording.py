@@ -1,11 +1,14 @@
 """Figures and sentences as the console, the report and the command line all say them."""
 
 import datetime
+import re
 from decimal import Decimal
 
 from cronsim import CronSim
 
-from pricerung.pricing.price_list import Forecast, PriceList
+from pricerung.pricing.options import OptimizeOptions, Zone
+from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
+from pricerung.pricing.shelf import name_some
 
 MISSING = "–"
 STEPS = {
@@ -13,7 +16,9 @@ STEPS = {
     "sdp": "SDP relaxation",
     "highs": "HiGHS",
     "branching": "Branching",
+    "parts": "Unlinked parts",
 }
+MOST_RULES = 20
 
 
 def decimals(currency_unit: float) -> int:
@@ -57,6 +62,11 @@ def count(number: int, noun: str) -> str:
 
 def factor(name: str) -> str:
     return name.removeprefix("calendar.").replace("promotion.depth", "depth of the deal")
+
+
+def prose(message: str) -> str:
+    """The API's messages name an option as `current_prices`; the forms, as “Current prices”."""
+    return re.sub(r"`([a-z_]+)`", lambda m: f"“{m[1].replace('_', ' ').capitalize()}”", message)
 
 
 def when(moment: datetime.date | int) -> str:
@@ -105,11 +115,75 @@ def proof(price_list: PriceList) -> str:
     rivals = "Proven on the fitted model: no price list within your limits and rules"
     if price_list.broken_hard_rules:
         return "These prices break a hard rule, so the proof does not speak of them."
+    if slack < 0:
+        return "The overrides go past your limits, so the proof does not speak of these prices."
     if all(line.held for line in price_list.prices) and not price_list.changes:
         return "The evidence supports no move. Add history, or vary some prices, and fit again."
     if certificate.gap < 1e-6:
         return f"{rivals} earns more {price_list.objective}."
+    if any(line.overridden for line in price_list.prices):
+        return f"{rivals} earns over {amount(max(slack, 0.01))} more than this overridden one."
     whole = "gain" if certificate.objective > certificate.current else "total"
     share = percent(certificate.gap) if certificate.gap >= 0.001 else "under 0.1%"
     beyond = amount(max(slack, 0.01))
     return f"{rivals} can beat this one by more than {beyond}, which is {share} of the {whole}."
+
+
+def rule_outcomes(price_list: PriceList) -> list[tuple[RuleOutcome, str]]:
+    """Each outcome once, with where it holds if there are zones. Broken rules lead."""
+    alike: dict[tuple, list[str]] = {}
+    first: dict[tuple, RuleOutcome] = {}
+    for outcome in sorted(price_list.rules, key=lambda outcome: outcome.status != "broken"):
+        key = outcome.rule, outcome.status, outcome.detail
+        alike.setdefault(key, []).append(outcome.zone)
+        first.setdefault(key, outcome)
+    every = {line.zone for line in price_list.prices}
+
+    def where(zones: list[str]) -> str:
+        if len(every) == 1:
+            return ""
+        return "In every zone." if every == set(zones) else f"In {name_some(zones)}."
+
+    return [(first[key], where(zones)) for key, zones in alike.items()]
+
+
+def past_start(price_list: PriceList) -> str | None:
+    start = price_list.effective_date
+    if isinstance(start, datetime.date) and start < datetime.date.today():
+        return f"These prices were made to start on {when(start)}, which is past."
+    return None
+
+
+def settings(options: OptimizeOptions) -> list[str]:
+    """What was asked of the optimizer, a sentence for each thing."""
+    ladder, zones = options.ladder, options.zones
+    own = [
+        name
+        for name, zone in zones.items()
+        if isinstance(zone, Zone) and (zone.costs or zone.current_prices or zone.rules is not None)
+    ]
+    rise, cut, least = (f"{100 * x:g}%" for x in (ladder.rise, ladder.cut, ladder.min_change))
+    said = [
+        (True, f"the most {options.objective}, with rises of up to {rise} and cuts of up to {cut}"),
+        (ladder.min_change, f"no move of under {least}"),
+        (ladder.endings, f"prices that end in {name_some(f'{x:g}' for x in ladder.endings)}"),
+        (ladder.below_cost, "prices may go below cost"),
+        (ladder.outside_seen, "prices may go outside those seen"),
+        (ladder.prices, f"ladders given for {name_some(ladder.prices)}"),
+        (options.caution, f"a caution of {options.caution:g} standard errors"),
+        (zones, f"{count(len(zones), 'zone')}: {name_some(zones)}"),
+        (own, f"costs, prices or rules of their own in {name_some(own)}"),
+        (options.costs, f"new costs: {_by_product(options.costs)}"),
+        (options.current_prices, f"current prices: {_by_product(options.current_prices)}"),
+        (options.horizon.factors, f"values given for {name_some(options.horizon.factors)}"),
+        *(
+            (True, f"{rule}{', if it can be kept' * bool(rule.priority)}")
+            for rule in options.rules[:MOST_RULES]
+        ),
+        (options.rules[MOST_RULES:], count(len(options.rules) - MOST_RULES, "more rule")),
+    ]
+    return [f"{words[0].upper()}{words[1:]}." for applies, words in said if applies]
+
+
+def _by_product(amounts: dict[str, float]) -> str:
+    return name_some(f"{product} at {price(value, 0.01)}" for product, value in amounts.items())

@@ -19,8 +19,8 @@ const READERS = {
 
 /** Undefined for an input that is left empty, so that the API's default holds. */
 function inputValue(input) {
-  if (input.type === "checkbox") return input.checked || undefined;
-  if (input.value === "") return undefined;
+  if (input.type === "checkbox" ? !input.checked : input.value === "") return undefined;
+  if (input.type === "checkbox" && !input.dataset.as) return true;
   return (READERS[input.dataset.as] ?? (input.type === "number" ? Number : String))(input.value);
 }
 
@@ -108,8 +108,9 @@ function openOrClose(event) {
   if (event.target.closest("[data-close]")) event.target.closest("dialog").close();
   if (!opener) return;
   const dialog = document.getElementById(opener.dataset.open);
+  if (opener.dataset.values) find("form", dialog).reset(); // It was last filled in for another row.
   for (const [name, value] of Object.entries(JSON.parse(opener.dataset.values ?? "{}")))
-    find(`[name$=".${name}"]`, dialog).value = value;
+    find(`[data-takes=${name}]`, dialog).value = value;
   for (const problem of findAll("[role=alert]", dialog)) problem.textContent = "";
   dialog.showModal();
 }

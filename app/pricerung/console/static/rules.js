@@ -8,71 +8,12 @@ const SCOPE = ["products", "category"];
 const isEmpty = (value) =>
   value == null || (typeof value === "object" && !Object.keys(value).length);
 
-/** Picks names from a list. With a `valueType` each name gets a value, and it reads as an object. */
-function picker(label, hint, list, chosen, valueType) {
-  const chips = new Map();
-  const box = html("div", { class: "row" });
-  const search = html("input", {
-    list,
-    "aria-label": label,
-    placeholder: "Type a name, then Enter",
-  });
-
-  function add(name, value) {
-    if (chips.has(name)) return;
-    const input =
-      valueType &&
-      html("input", {
-        type: valueType,
-        step: "any",
-        required: "",
-        value,
-        "aria-label": `${label}: ${name}`,
-      });
-    const remove = () => (chips.delete(name), chip.remove(), search.focus());
-    const button = html(
-      "button",
-      { type: "button", class: "small quiet", "aria-label": `Remove ${name}`, onclick: remove },
-      "×",
-    );
-    const chip = html("span", { class: "chip" }, name, input, button);
-    chips.set(name, input);
-    box.append(chip);
-    return input;
-  }
-  function take() {
-    if (search.value) add(search.value)?.focus();
-    search.value = "";
-  }
-  search.addEventListener("change", take);
-  search.addEventListener(
-    "keydown",
-    (event) => event.key === "Enter" && (event.preventDefault(), take()),
-  );
-  box.append(search);
-  for (const [name, value] of valueType
-    ? Object.entries(chosen ?? {})
-    : (chosen ?? []).map((n) => [n]))
-    add(name, value);
-
-  function read() {
-    if (!chips.size) return undefined;
-    return valueType
-      ? Object.fromEntries([...chips].map(([name, input]) => [name, inputValue(input)]))
-      : [...chips.keys()];
-  }
-  return {
-    node: html("div", { class: "field wide" }, label, box, html("span", { class: "hint" }, hint)),
-    read,
-  };
-}
-
 function fieldEditor(name, schema, required, value) {
   const kind = schema.anyOf?.[0] ?? schema;
   const hint = schema.description?.replaceAll("`", "");
   if (kind.items?.$ref) return { read: () => value }; // too deep for a form, and kept as it is
   if (kind.type === "array" || kind.type === "object")
-    return picker(inWords(name), hint, "products", value, kind.type === "object" ? "number" : null);
+    return picker(inWords(name), hint, "products", value, kind.type === "object" && {});
   const number = kind.type !== "string" && {
     type: "number",
     step: kind.type === "integer" ? 1 : "any",
@@ -136,15 +77,17 @@ function ruleEditor(schema, rule) {
   };
 }
 
-function rulesEditor(root, { $defs: definitions, discriminator }, rules) {
+function rulesEditor(root, { $defs: definitions, oneOf }, rules) {
   const [box, kinds] = [find("[data-rules]", root), find("[aria-label='Kind of rule']", root)];
-  const schemaOf = (type) => definitions[discriminator.mapping[type].split("/").pop()];
+  const schemas = oneOf.map((kind) => definitions[kind.$ref.split("/").pop()]);
+  const types = schemas.map((schema) => schema.properties.type.const);
+  const schemaOf = (type) => schemas[types.indexOf(type)];
   const editors = [];
   function add(rule) {
     editors.push(ruleEditor(schemaOf(rule.type), rule));
     return box.appendChild(editors.at(-1).node);
   }
-  const offered = Object.keys(discriminator.mapping).filter(
+  const offered = types.filter(
     (type) => !Object.values(schemaOf(type).properties).some((field) => field.items?.$ref),
   );
   kinds.append(...offered.map((type) => html("option", { value: type }, inWords(type))));
@@ -157,31 +100,8 @@ function rulesEditor(root, { $defs: definitions, discriminator }, rules) {
   };
 }
 
-/** Zones as a zone's name for each store. */
-function zonesEditor(zones) {
-  const byStore = Object.entries(zones).flatMap(([zone, stores]) =>
-    stores.map((store) => [store, zone]),
-  );
-  const stores = picker(
-    "Zones",
-    "Name a zone for each store. With none, all stores share one list.",
-    "stores",
-    Object.fromEntries(byStore),
-    "text",
-  );
-  function read() {
-    const groups = Map.groupBy(Object.entries(stores.read() ?? {}), ([, zone]) => zone);
-    return groups.size
-      ? Object.fromEntries(
-          [...groups].map(([zone, pairs]) => [zone, pairs.map(([store]) => store)]),
-        )
-      : undefined;
-  }
-  return { node: stores.node, read };
-}
-
 function setUpOptions(root) {
-  const { options, rule_schema: ruleSchema, ...names } = dataOf(root);
+  const { options, rule_schema: ruleSchema, costs, names } = dataOf(root);
   for (const [id, list] of Object.entries(names))
     root.append(
       html(
@@ -210,29 +130,21 @@ function setUpOptions(root) {
     editors.set(input.dataset.option, { read: () => inputValue(input) });
   }
   editors.set("rules", rulesEditor(root, ruleSchema, take("rules") ?? []));
-  editors.set(
-    "costs",
-    picker("New costs", "In place of those in the data.", "products", take("costs"), "number"),
-  );
-  editors.set(
-    "current_prices",
-    picker(
-      "Current prices",
-      "In place of those in the data.",
-      "products",
-      take("current_prices"),
-      "number",
-    ),
-  );
+  function place(box, path, editor) {
+    editors.set(path, editor);
+    find(box, root).prepend(editor.node);
+  }
+  const inPlace = "In place of those in the data.";
+  const newCosts = picker("New costs", inPlace, "products", take("costs"), costs);
+  const prices = picker("Current prices", inPlace, "products", take("current_prices"), {});
+  place("[data-pickers]", "costs", newCosts);
+  place("[data-others]", "current_prices", prices);
   if (names.stores.length !== 1 && Object.values(options.zones ?? {}).every(Array.isArray))
-    editors.set("zones", zonesEditor(take("zones") ?? {}));
-  find("[data-pickers]", root).prepend(
-    ...[...editors.values()].flatMap((editor) => editor.node ?? []),
-  );
+    place("[data-pickers]", "zones", zonesEditor(take("zones") ?? {}, names.stores));
   const others = find("textarea", root);
   others.value = isEmpty(options) ? "" : JSON.stringify(options);
   // What is carried over from an earlier list must be seen.
-  others.closest("details").open = Boolean(others.value || find("[data-pickers] .chip", root));
+  others.closest("details").open = Boolean(others.value || find("[data-others] .chip", root));
 
   collectors.push((form, body) => {
     if (!form.contains(root)) return;
