@@ -59,7 +59,9 @@ def serve(
     readers.warm(demo_shop.rehearse_reading, 1)
     app = create_app()
     extend(app)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        app, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=5
+    )
     with _until_signalled(worker) as signalled:
         if demo:
             print("Pricing a simulated shop. The first start also compiles kernels.", flush=True)
