@@ -75,6 +75,17 @@ def test_a_rule_that_binds_in_many_zones_is_said_once():
     assert binding.endswith("In every zone.")
 
 
+def test_a_narrow_terminal_gets_a_line_a_product(history, monkeypatch):
+    from pricerung.cli.terminal import out
+
+    monkeypatch.setattr(out, "_force_terminal", True)
+    monkeypatch.setattr(out, "_width", 80)
+    lines = run("price", "sales.csv").stdout.splitlines()
+    products = set(history["product"])
+    rows = [n for n, line in enumerate(lines) if any(name in line for name in products)][:4]
+    assert rows == list(range(rows[0], rows[0] + 4))
+
+
 def test_a_name_cannot_steer_the_terminal(history):
     first = history["product"][0]
     history.with_columns(pl.col("product").replace(first, "[/red]a\x1b[2Jb")).write_csv("sales.csv")

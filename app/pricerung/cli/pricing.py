@@ -22,6 +22,8 @@ from pricerung.sales.report import QualityReport
 DEFAULT_OUT = Path("prices.csv")
 FORMATS = ("csv", "xlsx", "json")
 MOST_ROWS = 50
+# In a narrower terminal a reason would wrap to six lines, and bury the prices.
+WIDTH_FOR_REASONS = 110
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,11 @@ def _print_prices(price_list: PriceList) -> None:
         for line in shown
     ]
     figures = ("Now", "New", "Change", "Gain")
-    print_table(("Product", *figures, "Reason"), rows, figures)
+    if out.is_terminal and out.width < WIDTH_FOR_REASONS:
+        print_table(("Product", *figures), [row[:-1] for row in rows], figures)
+        say("The reasons are in the price file, and are shown here in a wider window.")
+    else:
+        print_table(("Product", *figures, "Reason"), rows, figures)
     if len(lines) > len(shown):
         say(f"… and {len(lines) - len(shown):,} more in the price file.")
     out.line()

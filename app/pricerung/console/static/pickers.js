@@ -51,7 +51,10 @@ function picker(label, hint, list, chosen, numbers) {
   function take() {
     const text = search.value;
     search.value = "";
-    if (text.trim()) namesMeant(text, list).map((name) => add(name))[0]?.focus();
+    if (text.trim())
+      namesMeant(text, list)
+        .map((name) => add(name))[0]
+        ?.focus();
   }
   function paste(event) {
     const text = event.clipboardData.getData("text");
@@ -80,7 +83,8 @@ function picker(label, hint, list, chosen, numbers) {
 function zonesEditor(zones, stores) {
   const given = Object.entries(zones);
   const eachAlone =
-    given.length === stores.length && given.every(([name, of]) => of.length === 1 && of[0] === name);
+    given.length === stores.length &&
+    given.every(([name, of]) => of.length === 1 && of[0] === name);
   const kinds = [
     ["all", "One price list for all stores"],
     ["each", "A price list for each store"],
@@ -88,7 +92,11 @@ function zonesEditor(zones, stores) {
   ].filter(([kind]) => kind !== "each" || stores.length);
   const choices = kinds.map(([value, words]) => html("option", { value }, words));
   const kind = html("select", { "aria-label": "Zones", onchange: show }, choices);
-  const more = html("div", {}, quietButton("Add a zone", () => addZone().focus()));
+  const more = html(
+    "div",
+    {},
+    quietButton("Add a zone", () => addZone().focus()),
+  );
   const named = html("fieldset", { class: "stack" }, more);
   const rows = new Set();
 
