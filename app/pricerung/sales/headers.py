@@ -25,11 +25,10 @@ _USUAL = {
     "categoryid productgroup department dept kategorie warengruppe categorie categoria",
     "units": "units quantity qty unitssold quantitysold qtysold lineitemquantity unitsales "
     "salesunits salesqty salesquantity netquantity itemssold netitemssold sold menge anzahl "
-    "quantityordered qtyordered totalquantity totalqty totalunits "
-    "quantite cantidad 数量 volume salesvolume demand",
+    "quantityordered qtyordered quantite cantidad 数量 volume salesvolume demand",
     "price": "price unitprice lineitemprice sellingprice sellprice saleprice salesprice "
     "shelfprice priceperunit itemprice priceeach retailprice averageprice avgprice preis "
-    "avgunitprice averageunitprice retail einzelpreis vkpreis prix precio 単価",
+    "avgunitprice averageunitprice einzelpreis vkpreis prix precio 単価",
     "regular_price": "regularprice baseprice normalprice",
     "revenue": "revenue netsales netrevenue salesvalue salesamount salesrevenue linetotal "
     "lineamount turnover totalsales totalprice totalamount umsatz sales amount total spend",
