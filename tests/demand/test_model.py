@@ -193,3 +193,14 @@ def test_extreme_equations_give_finite_replies_or_a_refusal(numbers, link, price
     for ask in (model.elasticities, lambda: model.curve("A"), lambda: model.forecast(records)):
         with contextlib.suppress(InputError):
             assert json.dumps(ask().model_dump(), allow_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("prices", "unit"),
+    [((198, 450), 1), ((2, 4), 0.01), ((198.5, 450), 0.01), ((1.459, 1.619), 0.001)],
+)
+def test_an_imported_model_takes_its_currency_unit_from_its_prices(prices, unit):
+    products = [{"product": name, "price": price} for name, price in zip("AB", prices, strict=True)]
+    assert DemandModel.parse(document() | {"products": products}).currency_unit == unit
+    stated = document() | {"products": products, "currency_unit": 0.05}
+    assert DemandModel.parse(stated).currency_unit == 0.05

@@ -221,7 +221,7 @@ def test_an_overall_margin_that_is_met_exactly_holds():
         ({"cost": 3.0}, {}, "its cost lies past the 15% limit"),
         ({"lowest_seen": 3.0}, {}, "all prices seen lie past"),
         ({}, {"endings": [0.99]}, "has the endings"),
-        ({"price": 0.004, "cost": 0}, {}, "in steps of 0.01"),
+        ({"price": 0.004, "cost": 0}, {"unit": 0.01}, "in steps of 0.01"),
     ],
 )
 def test_a_price_that_cannot_move_says_why(product, ladder, why):

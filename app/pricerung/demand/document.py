@@ -4,12 +4,14 @@ from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from pricerung.demand.backtest import Backtest
 from pricerung.demand.options import Name, Number, Price, Source
 from pricerung.demand.timeline import CALENDAR, LEVELS, TREND, Timeline
 from pricerung.options import Options
+from pricerung.sales.currency import unit_of
 
 Link = Literal["identity", "log"]
 Shape = Literal["linear", "log", "inverse"]
@@ -172,6 +174,7 @@ class Document(Options):
     tied: list[list[Name]] = Field(default_factory=list)
     """Groups of products whose prices always moved together."""
     currency_unit: float = Field(0.01, ge=1e-6, le=1e6)
+    """The smallest step of a price. By default as the prices show: 1 for whole prices of yen."""
     optimism_share: float = Field(1, ge=0, le=1)
     """The share of an optimizer's usual optimism that shrinkage has not already removed."""
     timeline: Timeline | None = None
@@ -189,6 +192,12 @@ class Document(Options):
             for target, equation in by_target.items()
         }
         return [by_target[target] for target in TopologicalSorter(mediators).static_order()]
+
+    @model_validator(mode="after")
+    def _has_a_unit(self) -> Self:
+        if "currency_unit" not in self.model_fields_set:
+            self.currency_unit = unit_of(np.array([product.price for product in self.products]))
+        return self
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:

@@ -11,13 +11,14 @@ from pricerung.errors import NotEnoughEvidence
 from pricerung.sales import limits
 from pricerung.sales.blocks import by_products, each, each_counted
 from pricerung.sales.cells import levels
+from pricerung.sales.currency import unit_of
 from pricerung.sales.factors import Survey, survey, with_factors
 from pricerung.sales.gaps import TO_WEEKS, Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
 from pricerung.sales.periods import Calendar, stride
 from pricerung.sales.records import RESERVED
 from pricerung.sales.report import ColumnUse
-from pricerung.sales.runs import Floats, codes, series_begin
+from pricerung.sales.runs import codes, series_begin
 from pricerung.sales.shelf import shelf_of, with_regular_price, without_blanks
 from pricerung.sales.side import aligned, describe_products, join_sides
 from pricerung.sales.summary import Findings, movement, quality_report
@@ -174,22 +175,9 @@ def _require_periods(count: int) -> None:
 
 
 def currency_unit(records: pl.DataFrame) -> float:
-    """1 where sums are whole and large, as in yen; 0.001 where prices need it; else 0.01."""
     sample = records.gather_every(records.height // 5000 + 1).filter(
         pl.col("units") > 0, pl.col("price") > 0
     )
-    price, revenue = (
-        sample["price"].to_numpy(),
-        sample.select(revenue_of(sample)).to_series().to_numpy(),
+    return unit_of(
+        sample["price"].to_numpy(), sample.select(revenue_of(sample)).to_series().to_numpy()
     )
-
-    def share(amounts: Floats, step: float) -> float:
-        return float((np.abs(amounts / step - np.round(amounts / step)) < 1e-3).mean())
-
-    if not len(price):
-        return 0.01
-    if max(share(price, 1), share(revenue, 1)) > 0.98 and np.median(price) >= 50:
-        return 1.0
-    if np.median(price) < 0.05:
-        return 0.0001
-    return 0.001 if share(price, 0.001) > 0.98 and share(price, 0.01) < 0.5 else 0.01
