@@ -78,7 +78,7 @@ def refuse_uploads(service):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         settings = {"database_url": f"sqlite:///{folder}/pricerung.db"}
-        with running_service(folder, worker=False, job_memory_mb=512, **settings) as service:
+        with running_service(folder, worker=False, job_memory_mb=1024, **settings) as service:
             stop_jobs(folder, service.client, settings)
             api = psutil.Process(service.process.pid)
             api.rlimit(psutil.RLIMIT_DATA, (api.memory_info().data + (128 << 20),) * 2)

@@ -1,5 +1,6 @@
 """Short ways to drive the API, for tests that are about something else."""
 
+import io
 import json
 import subprocess
 import threading
@@ -32,7 +33,8 @@ def problem(reply, status):
 
 def send(client, frame, path="/v1/datasets", headers=None, **fields):
     data = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in fields.items()}
-    files = {"file": ("sales.csv", frame if isinstance(frame, bytes) else frame.write_csv())}
+    content = frame if isinstance(frame, bytes) else frame.write_csv().encode()
+    files = {"file": ("sales.csv", io.BytesIO(content))}  # httpx is slow on one huge chunk.
     return client.post(path, files=files, data=data, headers=headers)
 
 
