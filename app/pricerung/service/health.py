@@ -41,7 +41,7 @@ class StoredCounts(Collector):
             query = sa.select(DeliveryRow.status, sa.func.count()).group_by(DeliveryRow.status)
             for status, count in session.execute(query):
                 messages.add_metric([status], count)
-            workers = session.scalar(sa.select(sa.func.count(WorkerRow.beats)))
+            workers = session.scalar(sa.select(sa.func.count(WorkerRow.id)))
         yield jobs
         yield messages
         yield GaugeMetricFamily("pricerung_workers", "Workers not known to be dead.", workers)

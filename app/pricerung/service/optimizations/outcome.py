@@ -13,14 +13,8 @@ from pricerung.pricing.price_list import PriceLine
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.models import operations as models
 from pricerung.service.optimizations import operations
-from pricerung.service.optimizations.schemas import Outcome, OutcomeLine
+from pricerung.service.optimizations.schemas import ExpectedAndActual, Outcome, OutcomeLine
 from pricerung.service.problems import Conflict
-
-_TOTALS = [
-    f"{side}_{measure}"
-    for side in ("expected", "actual")
-    for measure in ("units", "revenue", "profit")
-]
 
 
 def outcome(id: str) -> Outcome:
@@ -49,7 +43,7 @@ def outcome(id: str) -> Outcome:
         if not in_zone.is_empty():
             lines += _compare(listed, _expected(model, options.horizon, listed, in_zone), in_zone)
     dates, store_periods = sold["date"].unique().sort(), sold.n_unique(["date", "store"])
-    totals: dict[str, Any] = {name: _total(lines, name) for name in _TOTALS}
+    totals: dict[str, Any] = {name: _total(lines, name) for name in ExpectedAndActual.model_fields}
     missed = sum(abs(line.expected_units - line.actual_units) for line in lines)
     return Outcome(
         dataset_version=version,

@@ -94,13 +94,7 @@ class Optimization(PendingPriceList, OptimizationSummary):
     """The request's options, with the defaults filled in."""
 
 
-class OutcomeLine(Result):
-    product: str
-    zone: str
-    price: float
-    """As approved."""
-    price_charged: float | None
-    """The mean shelf price, weighted by units, deals included."""
+class ExpectedAndActual(Result):
     expected_units: float
     actual_units: float
     expected_revenue: float
@@ -110,7 +104,16 @@ class OutcomeLine(Result):
     """At the list's costs."""
 
 
-class Outcome(Result):
+class OutcomeLine(ExpectedAndActual):
+    product: str
+    zone: str
+    price: float
+    """As approved."""
+    price_charged: float | None
+    """The mean shelf price, weighted by units, deals included."""
+
+
+class Outcome(ExpectedAndActual):
     """Forecast against actual, over those periods of the horizon and stores that have sales."""
 
     dataset_version: int
@@ -119,12 +122,6 @@ class Outcome(Result):
     periods: int
     complete: bool
     """Whether every store has sales in every period of the horizon."""
-    expected_units: float
-    actual_units: float
-    expected_revenue: float
-    actual_revenue: float
-    expected_profit: float | None
-    actual_profit: float | None
     wape: float | None
     """Σ |expected − actual| ÷ Σ actual, of the lines' units."""
     lines: list[OutcomeLine]
