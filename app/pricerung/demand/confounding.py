@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.design import ANSWERED, SHOCK, Column, Target
 from pricerung.demand.regression import Regression
-from pricerung.demand.response import Floats
 
 MAX_SHOCKS = 2
 MAX_HALOS = 2

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pricerung.arrays import Bools, Floats
 from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, Link, Shape
 from pricerung.demand.panel import Panel, Series, mean_of
-from pricerung.demand.response import Floats
-from pricerung.demand.shrinkage import Flags, Prior
+from pricerung.demand.shrinkage import Prior
 from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS
 
 # A coefficient is a relative change in sales, so those of prices are elasticities.
@@ -116,7 +116,7 @@ def lay_out(
     return products + middle, shared
 
 
-def slow_sellers(panel: Panel) -> Flags:
+def slow_sellers(panel: Panel) -> Bools:
     """The products that often sell nothing, for which a straight line would go below zero."""
     return (panel.units == 0).sum(axis=1) >= 0.1 * (~np.isnan(panel.units)).sum(axis=1)
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.document import Document
 from pricerung.demand.reduced_form import ReducedForm
-from pricerung.demand.response import Floats, Response, price_shapes
+from pricerung.demand.response import Response, price_shapes
 from pricerung.demand.zones import check_size
 from pricerung.errors import InputError
 from pricerung.options import Result

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.design import SHOCK, Column
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
-from pricerung.demand.response import Floats
 from pricerung.demand.scenario import Scenario, Values
 from pricerung.demand.stores import add_store_effects
 from pricerung.demand.timeline import TREND

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.design import LAGS
 from pricerung.demand.document import DEAL_DEPTH, Factor, Usual
 from pricerung.demand.panel import Panel, mean_of
-from pricerung.demand.response import Floats, Indices
 
 # A pattern by weekday, month or store is kept if its F statistic is above this.
 CLEAR_PATTERN = 4
@@ -81,7 +81,7 @@ def _usual(panel: Panel, values: Floats) -> Usual:
     return usual
 
 
-def _pattern(path: Floats, groups: Indices, count: int, found: Floats) -> list[float] | None:
+def _pattern(path: Floats, groups: Ints, count: int, found: Floats) -> list[float] | None:
     """The means by group of what is not yet `found`, if they clearly differ; adds them to it."""
     left = path - found
     means = np.bincount(groups, left, count) / np.bincount(groups, minlength=count).clip(min=1)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Product
 from pricerung.demand.elasticities import Z90
 from pricerung.demand.options import ForecastRecord, Horizon
-from pricerung.demand.response import SHAPES, Floats, Indices, price_shapes
+from pricerung.demand.response import SHAPES, price_shapes
 from pricerung.demand.scenario import Scenario, Values, as_values, categorical_by_name
 from pricerung.demand.zones import MAX_LOG_UNITS, check_size, check_stores, horizon_dates
 from pricerung.errors import InputError, TooLarge
@@ -46,13 +47,13 @@ class Forecasts(Result):
 class Rows:
     """The scenarios of a request. Cell k puts record `record[k]` on row `row[k]`."""
 
-    ticks: Indices
-    store_of: Indices
-    record: Indices
-    row: Indices
-    cells_of: dict[str, Indices]  # by product
+    ticks: Ints
+    store_of: Ints
+    record: Ints
+    row: Ints
+    cells_of: dict[str, Ints]  # by product
 
-    def spread(self, values: Values, cells: Indices, fill: Values) -> Values:
+    def spread(self, values: Values, cells: Ints, fill: Values) -> Values:
         """`fill`, with each record's value on its rows among these cells."""
         fill[self.row[cells]] = values[self.record[cells]]
         return fill

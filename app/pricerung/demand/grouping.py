@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import codes
-from pricerung.demand.response import Floats, Indices
 from pricerung.sales.history import Sales
 
 # The work of one fit grows as the fourth power of its products.
@@ -78,7 +78,7 @@ def _own_price_residuals(table: pl.DataFrame) -> tuple[list[str], Floats, Floats
     What all products share in a period is taken out of both, and each row has length 1.
     """
     names, product_of = codes(table["product"])
-    period_of: Indices = table["date"].rank("dense").to_numpy().astype(np.int64) - 1
+    period_of: Ints = table["date"].rank("dense").to_numpy().astype(np.int64) - 1
     shape = (len(names), period_of.max() + 1)
     cell, kept = product_of * shape[1] + period_of, ~table["stockout"].to_numpy()
     rows = np.bincount(cell, kept, shape[0] * shape[1]).reshape(shape)

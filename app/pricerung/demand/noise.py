@@ -6,8 +6,7 @@ For any law, one step toward the likelihood's maximum is a weighted least-square
 
 import numpy as np
 
-from pricerung.demand.response import Floats
-from pricerung.demand.shrinkage import Flags
+from pricerung.arrays import Bools, Floats
 
 GRID = np.linspace(-6, 6, 241)
 # A count is taken to be at most this many times its mean, so that no bulk order sets a slope.
@@ -21,7 +20,7 @@ def counts_matter(units: Floats) -> bool:
     return bool(not len(sold) or sold.min() <= 0 or np.mean(sold <= 5) > 0.05)
 
 
-def count_residuals(units: Floats, seen: Flags, mean: Floats) -> tuple[Floats, Floats]:
+def count_residuals(units: Floats, seen: Bools, mean: Floats) -> tuple[Floats, Floats]:
     """Residuals and weights of the negative binomial quasi-likelihood: variance m + αm²."""
     residuals = seen * (np.minimum(units, MAX_SURPRISE * (mean + 0.5)) - mean) / mean
     weights = seen * mean / (mean + 5)
@@ -30,7 +29,7 @@ def count_residuals(units: Floats, seen: Flags, mean: Floats) -> tuple[Floats, F
     return residuals, seen * mean / (1 + alpha * mean)
 
 
-def efficient_residuals(residuals: Floats, seen: Flags, fitted: Floats) -> Floats:
+def efficient_residuals(residuals: Floats, seen: Bools, fitted: Floats) -> Floats:
     """Residuals under the noise law that the equations show, if that beats the normal law.
 
     Skewed, two-humped or long-tailed noise leaves far less doubt about a slope than least
@@ -68,7 +67,7 @@ def _score_function(counts: np.ndarray) -> tuple[Floats, Floats]:
     return score, np.gradient(score, GRID)
 
 
-def _depends_on_fit(values: Floats, seen: Flags, fitted: Floats) -> bool:
+def _depends_on_fit(values: Floats, seen: Bools, fitted: Floats) -> bool:
     rows = seen.sum(axis=1, keepdims=True).clip(min=1)
     fitted = seen * (fitted - (seen * fitted).sum(axis=1, keepdims=True) / rows)
     products = values * fitted / np.sqrt((fitted**2).sum(axis=1, keepdims=True) / rows + 1e-300)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.timeline import Timeline
 from pricerung.sales.history import Sales
 
@@ -47,8 +47,8 @@ class Panel:
     timeline: Timeline
     products: list[str]
     stores: list[str]
-    ticks: Indices
-    store_of: Indices
+    ticks: Ints
+    store_of: Ints
     units: Floats  # NaN where the product was not listed or was out of stock
     prices: Floats  # with no gaps: the nearest known price stands in
     deal_depth: Floats
@@ -56,11 +56,11 @@ class Panel:
     factors: dict[str, Series]
 
     @cached_property
-    def periods(self) -> Indices:
+    def periods(self) -> Ints:
         return np.unique(self.ticks)
 
     @cached_property
-    def _starts(self) -> Indices:
+    def _starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.store_of, prepend=-1))
 
     def store_sums(self, values: Floats) -> Floats:
@@ -151,7 +151,7 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
     )
 
 
-def codes(column: pl.Series) -> tuple[list[str], Indices]:
+def codes(column: pl.Series) -> tuple[list[str], Ints]:
     """The distinct names in order, and each row's place among them."""
     runs = column.rle().struct.unnest()
     names, places = np.unique(runs["value"].to_numpy(), return_inverse=True)
@@ -164,7 +164,7 @@ def _commonest(column: pl.Series) -> list[str]:
     return sorted(level for level in common if 0 < len(level) <= 1000) or ["none"]
 
 
-def _without_gaps(prices: Floats, store_of: Indices) -> Floats:
+def _without_gaps(prices: Floats, store_of: Ints) -> Floats:
     """The store's last known price, or else its next, or else the product's mean."""
     rows = np.arange(len(store_of))
     for values in prices:

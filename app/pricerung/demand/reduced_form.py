@@ -8,8 +8,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.document import Document, Term
-from pricerung.demand.response import SHAPES, Floats, Indices
+from pricerung.demand.response import SHAPES
 from pricerung.errors import TooLarge
 
 MAX_PATHS = 5_000_000
@@ -94,5 +95,5 @@ class ReducedForm:
         return totals[self._rows]
 
 
-def _columns(triples: list[tuple[int, int, int]]) -> Indices:
+def _columns(triples: list[tuple[int, int, int]]) -> Ints:
     return np.array(triples, dtype=np.int64).reshape(-1, 3).T

@@ -4,10 +4,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend
 from pricerung.demand.noise import count_residuals, counts_matter, efficient_residuals
 from pricerung.demand.panel import Panel
-from pricerung.demand.response import Floats
 from pricerung.demand.shrinkage import PINNED, Posterior, Priors
 
 Edge = tuple[str, str]

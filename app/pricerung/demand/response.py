@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from pricerung.arrays import Bools, Floats, Ints
 
 SHAPES = ("linear", "log", "inverse")
 
@@ -28,10 +26,10 @@ class Response:
 
     products: list[str]
     categories: list[str | None]
-    log_link: NDArray[np.bool_]
+    log_link: Bools
     level: Floats
-    units_of: Indices
-    price_of: Indices
+    units_of: Ints
+    price_of: Ints
     coefficients: Floats
 
     current_prices: Floats

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.causal.learning import learn
 from pricerung.causal.variables import Variable
 from pricerung.demand.design import Column, calendar_columns, factor_columns
 from pricerung.demand.document import DEAL_DEPTH, Factor
 from pricerung.demand.options import FitOptions, Role
 from pricerung.demand.panel import Panel
-from pricerung.demand.response import Floats
 from pricerung.demand.signatures import Net, explained
 from pricerung.demand.structure import factor_variables, search_options
 from pricerung.demand.timeline import CALENDAR

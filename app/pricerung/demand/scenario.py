@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Term, Usual
-from pricerung.demand.response import Floats, Indices
 from pricerung.demand.timeline import CALENDAR, Timeline
 from pricerung.errors import InputError
 
@@ -23,9 +23,9 @@ class Scenario:
     """`given` is keyed by (factor, product), with None for all products."""
 
     model: Document
-    ticks: Indices
+    ticks: Ints
     stores: list[str]
-    store_of: Indices  # each row's place in `stores`
+    store_of: Ints  # each row's place in `stores`
     price: Callable[[str], Floats | float]
     given: dict[tuple[str, str | None], Values] = field(default_factory=dict)
 
@@ -34,7 +34,7 @@ class Scenario:
         self._factors = {factor.name: factor for factor in self.model.factors}
         self._etas: dict[str, Floats] = {}
         self._columns: dict[tuple[Any, ...], Floats] = {}
-        self._earlier_rows: dict[int, tuple[Indices, Indices]] = {}
+        self._earlier_rows: dict[int, tuple[Ints, Ints]] = {}
 
     def solve(self, equations: Iterable[Equation]) -> dict[str, Floats]:
         """η of each target on each row. The equations come in causal order."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.backtest import Backtest, Point, ProductErrors, Trial, pooled
 from pricerung.demand.document import Document, Link
 from pricerung.demand.equations import replay, with_reversion
 from pricerung.demand.panel import Panel
-from pricerung.demand.response import Floats
 from pricerung.progress import Progress
 
 REVERSIONS = (0.5, 0.0, 1.0)  # in order of preference

@@ -9,11 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pricerung.demand.response import Floats, Indices
-
-Flags = NDArray[np.bool_]
+from pricerung.arrays import Bools, Floats, Ints
 
 PINNED = 1e14  # the precision of a site that holds its coefficient at zero
 TAIL_SHARE = 0.02
@@ -50,7 +47,7 @@ class Posterior:
     def variance(self) -> Floats:
         return np.einsum("kii->ki", self.covariance)
 
-    def alone(self, unit: Floats, which: Flags) -> tuple[Floats, Floats]:
+    def alone(self, unit: Floats, which: Bools) -> tuple[Floats, Floats]:
         """The data's own estimates and their variances, in these units."""
         return (self.estimate / unit)[which], (self.error / unit)[which] ** 2
 
@@ -91,14 +88,14 @@ class Priors:
             self.learnt = np.column_stack([self.learnt, prior])
         return self.places[kind]
 
-    def learn(self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags) -> None:
+    def learn(self, posterior: Posterior, kinds: Ints, unit: Floats, allowed: Bools) -> None:
         """Learn the priors of coefficient ÷ `unit`."""
         kind, (estimate, variance) = kinds[allowed], posterior.alone(unit, allowed)
         for _ in range(EM_STEPS):
             self._learn(kind, estimate, variance)
 
     def move_sites(
-        self, posterior: Posterior, kinds: Indices, unit: Floats, allowed: Flags, edges: Flags
+        self, posterior: Posterior, kinds: Ints, unit: Floats, allowed: Bools, edges: Bools
     ) -> None:
         """Match each site to the mean and variance that its prior gives. An edge has no spike."""
         estimate, variance = posterior.alone(unit, allowed)
@@ -118,7 +115,7 @@ class Priors:
             sites[allowed] += DAMPING * (new - sites[allowed])
 
     def _parts(
-        self, kind: Indices, estimate: Floats, variance: Floats, edges: Flags | bool = False
+        self, kind: Ints, estimate: Floats, variance: Floats, edges: Bools | bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """The posterior share, mean and variance in the slab and in the tail, as (2, n)."""
         share, centre, spread, tail = self.learnt.take(kind, axis=1)
@@ -136,7 +133,7 @@ class Priors:
         shares /= shares.sum(axis=0) + spike
         return shares, centre + gain * (estimate - centre), gain * variance
 
-    def _learn(self, kind: Indices, estimate: Floats, variance: Floats) -> None:
+    def _learn(self, kind: Ints, estimate: Floats, variance: Floats) -> None:
         """One step toward the most probable prior. Each estimate counts as much as it tells."""
         (slab, tail), _, _ = self._parts(kind, estimate, variance)
         share0, centre0, spread0, _ = self.first

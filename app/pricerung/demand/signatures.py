@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.confounding import unexplained
 from pricerung.demand.panel import Panel, mean_of
-from pricerung.demand.response import Floats
 
 # The χ² at which prices are seen to move a factor, or at which they could not have been missed.
 MOVED, PLAIN_TO_SEE = 12, 100

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.document import Equation
 from pricerung.demand.panel import mean_of
 from pricerung.demand.regression import Regression
-from pricerung.demand.response import Floats
 
 # A store's own errors linger, so its slope is taken to be this many times less certain.
 LINGERING = 2.0

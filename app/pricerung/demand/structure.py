@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.causal.learning import learn
 from pricerung.causal.options import SearchOptions
 from pricerung.causal.variables import Structure, Variable
@@ -15,7 +16,6 @@ from pricerung.demand.evidence import has_moved, is_short
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
-from pricerung.demand.response import Floats
 from pricerung.demand.timeline import SEASON, TREND
 from pricerung.errors import InputError
 

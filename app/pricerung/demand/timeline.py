@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, model_validator
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.options import When
-from pricerung.demand.response import Floats, Indices
 from pricerung.errors import InputError
 from pricerung.options import Options
 
@@ -62,21 +62,21 @@ class Timeline(Options):
     def when(self, tick: int) -> datetime.date | int:
         return EPOCH + datetime.timedelta(int(tick)) if self.dated else int(tick)
 
-    def shift(self, ticks: Indices | int, periods: Indices | int) -> Indices:
+    def shift(self, ticks: Ints | int, periods: Ints | int) -> Ints:
         if self.period == "month":
             months = np.asarray(ticks).astype("datetime64[D]").astype("datetime64[M]") + periods
             return months.astype("datetime64[D]").astype(np.int64)
         return np.asarray(ticks) + np.asarray(periods) * (7 if self.period == "week" else 1)
 
-    def weekdays(self, ticks: Indices) -> Indices:
+    def weekdays(self, ticks: Ints) -> Ints:
         return (ticks + EPOCH.weekday()) % 7
 
-    def months(self, ticks: Indices) -> Indices:
+    def months(self, ticks: Ints) -> Ints:
         if self.dated:
             return ticks.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
         return (ticks % self.year / self.year * 12).astype(np.int64)
 
-    def column(self, factor: str, level: str | None, ticks: Indices) -> Floats:
+    def column(self, factor: str, level: str | None, ticks: Ints) -> Floats:
         """One column of a calendar factor."""
         if factor == WEEKDAY:
             return (self.weekdays(ticks) == WEEKDAYS.index(str(level))).astype(float)
@@ -99,7 +99,7 @@ class Timeline(Options):
             raise ValueError(f"The trend {level!r} must end after it starts")
         return start, end
 
-    def _holidays(self, ticks: Indices) -> Floats:
+    def _holidays(self, ticks: Ints) -> Floats:
         """How many public holidays each period holds."""
         if not (self.country and self.dated):
             return np.zeros(len(ticks))
@@ -109,7 +109,7 @@ class Timeline(Options):
         return (np.searchsorted(days, ends) - np.searchsorted(days, ticks)).astype(float)
 
 
-def public_holidays(country: str, years: Iterable[int]) -> Indices:
+def public_holidays(country: str, years: Iterable[int]) -> Ints:
     import holidays  # slow to import, and seldom needed
 
     code, _, region = country.partition("-")

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.document import Document, Equation, Product, Shelf
 from pricerung.demand.options import FactorPath, Horizon
 from pricerung.demand.reduced_form import ReducedForm
-from pricerung.demand.response import Floats, Indices, Response, price_shapes
+from pricerung.demand.response import Response, price_shapes
 from pricerung.demand.scenario import UNDATED, Scenario, Values, as_values, categorical_by_name
 from pricerung.errors import InputError
 
@@ -23,7 +24,7 @@ def check_size(figures: np.ndarray) -> None:
         )
 
 
-def horizon_ticks(model: Document, horizon: Horizon) -> Indices:
+def horizon_ticks(model: Document, horizon: Horizon) -> Ints:
     timeline = model.timeline
     if timeline is None:
         return np.arange(1, 1 + (horizon.periods or 1))
@@ -153,7 +154,7 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
 
 
 def _with_links(
-    bare: Response, form: ReducedForm, sold: Indices, rows: Floats, equations: list[Equation]
+    bare: Response, form: ReducedForm, sold: Ints, rows: Floats, equations: list[Equation]
 ) -> Response:
     """Adds the price effects and their draws, leaving units at current prices as they are."""
     place = np.full(form.products, -1)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.ladder import Ladders
 from pricerung.pricing.limits import Gap, Limits
 
@@ -38,7 +38,7 @@ def add_chained_rungs(ladders: Ladders, limits: Limits) -> None:
         ladders.rungs[i].update(prices)
 
 
-def _in_need(ladders: Ladders, limits: Limits) -> Indices:
+def _in_need(ladders: Ladders, limits: Limits) -> Ints:
     """The groups joined by gaps in which current prices break a limit, or narrow gaps chain."""
     gaps, today = limits.gaps, ladders.shelf.current[:, None]
     narrow = gaps[ladders.is_tight(limits)]
@@ -58,7 +58,7 @@ def _in_need(ladders: Ladders, limits: Limits) -> Indices:
 class _Chains:
     """Prices are [place in `rows`, list]. A `sign` of 1 is up, and −1 down."""
 
-    def __init__(self, ladders: Ladders, limits: Limits, rows: Indices) -> None:
+    def __init__(self, ladders: Ladders, limits: Limits, rows: Ints) -> None:
         self.ladders, self.rows, self.rungs = ladders, rows, ladders.table()[0][rows]
         given = [Gap(*gap[1:]) for gap in limits.gaps[np.isin(limits.gaps.product, rows)].tolist()]
         both_ways = np.array([*given, *(gap.reversed() for gap in given)])

@@ -4,7 +4,7 @@ from math import floor, log10
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.errors import InputError
 from pricerung.pricing.options import LadderOptions
 from pricerung.pricing.shelf import figure
@@ -33,7 +33,7 @@ class Grid:
         self.period = max(round(every / unit), 1)
         self.endings = np.unique([round(ending / unit) for ending in endings])
 
-    def price(self, numbers: Indices) -> Floats:
+    def price(self, numbers: Ints) -> Floats:
         laps, place = np.divmod(numbers, len(self.endings))
         return self.exact((laps * self.period + self.endings[place]) * self.unit)
 
@@ -41,16 +41,16 @@ class Grid:
         """The floats that print as these prices: 2.49, never 2.4899999."""
         return np.round(prices, len(f"{self.unit:.9f}".rstrip("0").partition(".")[2]))
 
-    def at_most(self, prices: Floats) -> Indices:
+    def at_most(self, prices: Floats) -> Ints:
         return self._number(np.floor(self._ticks(prices) * (1 + 1e-12)))
 
-    def at_least(self, prices: Floats) -> Indices:
+    def at_least(self, prices: Floats) -> Ints:
         """Never a price of 0."""
         return self._number(np.maximum(np.ceil(self._ticks(prices) * (1 - 1e-12)), 1) - 1) + 1
 
     def _ticks(self, prices: Floats) -> Floats:
         return np.clip(prices / self.unit, 0, 2.0**53)
 
-    def _number(self, ticks: Floats) -> Indices:
+    def _number(self, ticks: Floats) -> Ints:
         laps, rest = np.divmod(ticks.astype(np.int64), self.period)
         return laps * len(self.endings) + np.searchsorted(self.endings, rest, side="right") - 1

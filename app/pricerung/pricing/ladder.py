@@ -6,7 +6,7 @@ the prices that rules need: at a floor or ceiling, or level with the rest of a f
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.errors import TooLarge
 from pricerung.pricing.grid import Grid, is_whole
 from pricerung.pricing.limits import Gap, Limits
@@ -61,16 +61,14 @@ class Ladders:
         own = self.shelf.current[limits.gaps.product]
         return (high - low < NARROW_GAP * own) | (own < low) | (own > high)
 
-    def numbers_within(
-        self, products: Indices, low: Floats, high: Floats
-    ) -> tuple[Indices, Indices]:
+    def numbers_within(self, products: Ints, low: Floats, high: Floats) -> tuple[Ints, Ints]:
         """The first and the last printable price in each range that is a large enough change."""
         below, above = self.below[products, None], self.above[products, None]
         first, last = self.grid.at_least(low), self.grid.at_most(high)
         first = np.where((below < first) & (first < above), above, first)
         return first, np.where((below < last) & (last < above), below, last)
 
-    def table(self) -> tuple[Floats, Indices]:
+    def table(self) -> tuple[Floats, Ints]:
         """[product, rung] in rising order, padded with each ladder's top; and the sizes."""
         sizes = np.array([len(rungs) for rungs in self.rungs])
         if (width := sizes.max()) > MAX_LADDER:
@@ -82,7 +80,7 @@ class Ladders:
         ladders = (sorted(rungs) for rungs in self.rungs)
         return np.array([row + row[-1:] * (width - len(row)) for row in ladders]), sizes
 
-    def _spread(self) -> Indices:
+    def _spread(self) -> Ints:
         """Even steps from either end of the range toward the current price."""
         response, options, grid = self.shelf.response, self.options, self.grid
         low, high = self.lowest, self.highest
@@ -99,7 +97,7 @@ class Ladders:
         # With a least change, the innermost rung is that change, and not a step from today's price.
         inner = int(options.min_change > 0)
 
-        def steps(count: Indices, room: Indices) -> tuple[Indices, np.ndarray]:
+        def steps(count: Ints, room: Ints) -> tuple[Ints, np.ndarray]:
             stride = np.maximum((room - inner) / np.maximum(count - inner, 1), 1)
             offsets = np.rint(np.arange(moves) * stride[:, None]).astype(np.int64)
             return offsets, (np.arange(moves) < count[:, None]) & (offsets < room[:, None])
@@ -144,7 +142,7 @@ class Ladders:
 
     def _add_within(
         self,
-        products: Indices,
+        products: Ints,
         low: Floats,
         high: Floats,
         at_low: np.ndarray | bool = True,
@@ -156,7 +154,7 @@ class Ladders:
         edges = np.where(some & at_low & (low > 0), first, -1), np.where(some & at_high, last, -1)
         return self._add(products, np.concatenate(edges, axis=1))
 
-    def _add(self, products: Indices, numbers: Indices) -> Floats:
+    def _add(self, products: Ints, numbers: Ints) -> Floats:
         """Adds numbered prices, a row a product, as far as the limit on moves allows."""
         lowest, highest = self.lowest[products, None], self.highest[products, None]
         allowed = (lowest <= numbers) & (numbers <= highest)

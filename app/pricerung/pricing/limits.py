@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pricerung.demand.response import Floats
+from pricerung.arrays import Floats
 from pricerung.pricing.shelf import Shelf
 
 # Relative room for rounding error: 1.1 × 2.00 must count as 2.20.

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pricerung.arrays import Floats, Ints
 from pricerung.demand.model import DemandModel
-from pricerung.demand.response import Floats, Indices, Response, price_shapes
+from pricerung.demand.response import Response, price_shapes
 from pricerung.errors import InputError, TooLarge
 from pricerung.pricing.chains import add_chained_rungs
 from pricerung.pricing.checks import no_costs
@@ -173,7 +174,7 @@ class Market:
 
     def _forbid_negative_sales(self, bare: Problem) -> None:
         """Where not even its own best rung gives a product sales, they may at least not fall."""
-        at_risk: Indices = np.flatnonzero(self.fewest.min(axis=1) < 0)
+        at_risk: Ints = np.flatnonzero(self.fewest.min(axis=1) < 0)
         today = bare.cross_effects(bare.nearest(self.shelf.current))
         hopeless = bare.own.max(axis=1) + today < 0
         hopeless[list(self.shelf.response.held)] = True

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.limits import Limits, Total
 from pricerung.pricing.market import Market
 from pricerung.pricing.shelf import figure, name_some
@@ -18,10 +18,10 @@ NO_RULE = -1
 class Obstacles:
     """A rule binds if it forbids a move of one price, along its ladder, that would pay."""
 
-    rungs: Indices
-    rule: Indices  # by product: the rule that forbids the nearest move that would pay
+    rungs: Ints
+    rule: Ints  # by product: the rule that forbids the nearest move that would pay
     wanted: Floats  # by product: the price that that move leads to
-    mends: Indices  # by product: a rule on it alone that its current price breaks
+    mends: Ints  # by product: a rule on it alone that its current price breaks
     could_gain: Floats  # by product: what its best move would add
     binding: set[int]
 

@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from pricerung.demand.response import Floats
+from pricerung.arrays import Floats
 from pricerung.errors import PricerungError, RulesConflict
 from pricerung.pricing.limits import Limits, Total
 from pricerung.pricing.market import Market, earnings

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pricerung.demand.response import Floats, price_shapes
+from pricerung.arrays import Floats
+from pricerung.demand.response import price_shapes
 from pricerung.pricing.guards import CAUTIOUS, Guard
 from pricerung.pricing.limits import TOLERANCE, Total
 from pricerung.pricing.market import Market

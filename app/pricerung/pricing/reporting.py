@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pricerung.arrays import Floats
 from pricerung.demand.model import DemandModel
-from pricerung.demand.response import Floats
 from pricerung.pricing.checks import zones_of
 from pricerung.pricing.guards import Guard
 from pricerung.pricing.market import Market, earnings

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices, Response
+from pricerung.arrays import Floats, Ints
+from pricerung.demand.response import Response
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class Shelf:
         """The indices of those named products that this zone sells, each once."""
         return [self.index[name] for name in dict.fromkeys(names) if name in self.index]
 
-    def changed(
-        self, prices: Floats, products: list[int] | Indices | slice = slice(None)
-    ) -> Floats:
+    def changed(self, prices: Floats, products: list[int] | Ints | slice = slice(None)) -> Floats:
         """1 where a price differs from the current one. `prices` has a row a product."""
         current = self.current[products, None]
         return (np.abs(prices - current) > 1e-9 * current).astype(float)

@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Response
+from pricerung.arrays import Floats
+from pricerung.demand.response import Response
 from pricerung.pricing.market import Market, earnings
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.shelf import Shelf

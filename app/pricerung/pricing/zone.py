@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pricerung.demand.response import Floats
+from pricerung.arrays import Floats
 from pricerung.pricing.market import Market, earnings
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import Step

@@ -1,7 +1,8 @@
 """Plausible names and prices for any number of products. The brands are invented."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from pricerung.arrays import Floats
 
 _BRANDS = (
     "Alder",
@@ -28,7 +29,7 @@ _AISLES = {
 
 def draw_catalogue(
     sizes: list[int], rng: np.random.Generator
-) -> tuple[list[str], list[str], NDArray[np.float64]]:
+) -> tuple[list[str], list[str], Floats]:
     """The names, categories and prices of categories with that many products each."""
     names, categories, usual = [], [], []
     made = dict.fromkeys(_AISLES, 0)
@@ -43,7 +44,7 @@ def draw_catalogue(
     return names, categories, end_in_nine(np.array(usual) * rng.uniform(0.7, 1.5, len(usual)))
 
 
-def end_in_nine(prices: NDArray[np.float64]) -> NDArray[np.float64]:
+def end_in_nine(prices: Floats) -> Floats:
     return np.round(np.round(prices, 1) - 0.01, 2)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pricerung.arrays import Floats
+
 SEASONS = ("spring", "summer", "autumn", "winter")
 # The nine factors of Wei, Feng and Liu (2018), section 4.1.
 WEI_FACTORS = ("temperature", *SEASONS, "vacation", "promotion", "sunny", "rainy")
@@ -28,7 +30,7 @@ def draw_factors(dates: NDArray[np.datetime64], rng: np.random.Generator) -> dic
     }
 
 
-def standardised(factors: dict[str, NDArray], names: tuple[str, ...]) -> NDArray[np.float64]:
+def standardised(factors: dict[str, NDArray], names: tuple[str, ...]) -> Floats:
     """Days × factors, where 1 is a flag that is on or one usual swing of the temperature."""
     columns = [(factors[n] - 15) / 7.5 if n == "temperature" else factors[n] for n in names]
     return np.column_stack(columns).astype(float)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pricerung.arrays import Floats
 from pricerung.simulation.catalogue import draw_catalogue
 from pricerung.simulation.factors import WEI_FACTORS
 from pricerung.simulation.options import SimulateOptions
-
-Floats = NDArray[np.float64]
 
 SHAPES = ("linear", "log", "inverse")
 LOG = SHAPES.index("log")

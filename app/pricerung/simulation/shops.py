@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pricerung.arrays import Bools, Floats
 from pricerung.simulation.catalogue import end_in_nine
 from pricerung.simulation.demo import demo_laws
 from pricerung.simulation.factors import draw_factors, standardised
-from pricerung.simulation.laws import Floats, Laws, draw_laws, shapes
+from pricerung.simulation.laws import Laws, draw_laws, shapes
 from pricerung.simulation.options import Noise, SimulateOptions
 from pricerung.simulation.truth import (
     VISITORS_NOISE,
@@ -96,7 +97,7 @@ def _noise(law: Noise, size: tuple[int, ...], rng: np.random.Generator) -> Float
 
 def _prices(
     laws: Laws, asked: SimulateOptions, outside: Floats, rng: np.random.Generator
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Bools]:
     """Shelf prices, and which are deals: days × products."""
     size = (len(outside), len(laws.products))
     today = asked.day_count - 1
@@ -121,7 +122,7 @@ def _prices(
 def _sales(
     laws: Laws,
     prices: Floats,
-    deals: NDArray[np.bool_],
+    deals: Bools,
     outside: Floats,
     sizes: Floats,
     noise: Noise,

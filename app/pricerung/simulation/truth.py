@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from pricerung.simulation.laws import SHAPES, Effect, Floats, Laws, shapes
+from pricerung.arrays import Floats
+from pricerung.simulation.laws import SHAPES, Effect, Laws, shapes
 
 VISITORS_NOISE = 0.08
 

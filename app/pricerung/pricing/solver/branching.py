@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from pricerung.demand.response import Floats
+from pricerung.arrays import Floats
 from pricerung.pricing.solver.messages import Dual, Relaxation
 from pricerung.pricing.solver.problem import Problem
 from pricerung.pricing.solver.search import Search

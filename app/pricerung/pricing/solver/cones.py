@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.expansion import Expansion
 from pricerung.pricing.solver.problem import Problem, pick
 
@@ -13,7 +13,7 @@ DENSE_DEGREE = 12
 BRIDGES_A_PRODUCT = 3
 
 
-def price_features(problem: Problem, centre: Indices) -> Floats:
+def price_features(problem: Problem, centre: Ints) -> Floats:
     """[product, rung, feature]: an orthonormal basis of p and 1/√p, both 0 at the centre.
 
     Over a ladder, ln p, 1/p and the log link's curves lie very nearly in their span. What is left
@@ -29,7 +29,7 @@ def price_features(problem: Problem, centre: Indices) -> Floats:
     return np.stack(basis, axis=2) * np.sqrt(problem.sizes)[:, None, None]
 
 
-def choose_cones(problem: Problem, lagrangian: Expansion) -> list[Indices]:
+def choose_cones(problem: Problem, lagrangian: Expansion) -> list[Ints]:
     """Batches of cones of equal size, each [cone, member] with its members in rising order.
 
     The strongest edges join products into clusters, each a cone; the strongest edges between

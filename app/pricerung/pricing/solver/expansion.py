@@ -15,7 +15,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.layout import Layout
 from pricerung.pricing.solver.problem import Problem, pick
 
@@ -32,13 +32,13 @@ class Expansion(NamedTuple):
     right: Floats
 
 
-def expand_rows(problem: Problem, centre: Indices, *, single_moves: bool = False) -> Expansion:
+def expand_rows(problem: Problem, centre: Ints, *, single_moves: bool = False) -> Expansion:
     """Every row. With `single_moves`, `unary` is exact one move from the centre, and no bound."""
     arrays = problem.layout, problem.sizes, problem.own, problem.effect, problem.doubt
     return Expansion(*_expand(*arrays, problem.weight, problem.direct, centre, single_moves))
 
 
-def expand_lagrangian(problem: Problem, centre: Indices, multipliers: Floats) -> Expansion:
+def expand_lagrangian(problem: Problem, centre: Ints, multipliers: Floats) -> Expansion:
     """Σ multipliers[r] × row r as one row, whose entries are products and crosses are links."""
     layout = problem.layout
     by_term = multipliers[layout.term_row]
@@ -48,18 +48,18 @@ def expand_lagrangian(problem: Problem, centre: Indices, multipliers: Floats) ->
     return Expansion(*_expand(*arrays, weight, direct, centre, False))
 
 
-def move_effects(problem: Problem, rungs: Indices) -> Floats:
+def move_effects(problem: Problem, rungs: Ints) -> Floats:
     """[entry, k]: what moving the entry's product alone to rung k adds to the entry's row."""
     unary = expand_rows(problem, rungs, single_moves=True).unary
     return unary - pick(unary, rungs[problem.layout.entry_product])[:, None]
 
 
-def rung_columns(problem: Problem) -> Indices:
+def rung_columns(problem: Problem) -> Ints:
     """[product, rung]: the place of the rung's 0-1 variable among all such variables."""
     return (np.cumsum(problem.sizes) - problem.sizes)[:, None] + np.arange(problem.valid.shape[1])
 
 
-def by_rung(problem: Problem, rows: Indices, products: Indices, values: Floats) -> sparse.coo_array:
+def by_rung(problem: Problem, rows: Ints, products: Ints, values: Floats) -> sparse.coo_array:
     """A matrix over the 0-1 variables: `values[e]` lies in `rows[e]`, at `products[e]`'s rungs."""
     entry, rung = np.nonzero(problem.valid[products] & (values != 0))
     columns = rung_columns(problem)[products[entry], rung]
@@ -67,9 +67,7 @@ def by_rung(problem: Problem, rows: Indices, products: Indices, values: Floats) 
     return sparse.coo_array((values[entry, rung], (rows[entry], columns)), shape=shape)
 
 
-def centred_rows(
-    problem: Problem, unary: Floats, centre: Indices
-) -> tuple[sparse.coo_array, Floats]:
+def centred_rows(problem: Problem, unary: Floats, centre: Ints) -> tuple[sparse.coo_array, Floats]:
     """The rows' linear parts as changes from the centre, and their slack at the centre."""
     layout = problem.layout
     at_centre = pick(unary, centre[layout.entry_product])
@@ -83,7 +81,7 @@ def one_hot(problem: Problem) -> sparse.coo_array:
 
 
 @njit(cache=True, nogil=True)
-def _sum_by_product(table: Floats, factor: Floats, product: Indices, n: int) -> Floats:
+def _sum_by_product(table: Floats, factor: Floats, product: Ints, n: int) -> Floats:
     total = np.zeros((n, table.shape[1]))
     for t in range(len(table)):
         for k in range(table.shape[1]):
@@ -94,13 +92,13 @@ def _sum_by_product(table: Floats, factor: Floats, product: Indices, n: int) -> 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _expand(
     layout: Layout,
-    sizes: Indices,
+    sizes: Ints,
     own: Floats,
     effect: Floats,
     doubt: Floats,
     weight: Floats,
     direct: Floats,
-    centre: Indices,
+    centre: Ints,
     single_moves: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """Expand the first `len(weight)` terms, which must be whole rows."""

@@ -3,47 +3,44 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pricerung.demand.response import Indices
-
-Flags = NDArray[np.bool_]
+from pricerung.arrays import Bools, Ints
 
 
 class Layout(NamedTuple):
     """Index arrays. `x_start[i]:x_start[i + 1]` is the range of the x that belong to i."""
 
-    log_link: Flags
+    log_link: Bools
     # A link: the price of one product moves the units of another. Sorted by `units_of`.
-    units_of: Indices
-    price_of: Indices
-    link_start: Indices
+    units_of: Ints
+    price_of: Ints
+    link_start: Ints
     # A term: one product's part in one row. Row 0, the objective, has one for each product.
-    term_row: Indices
-    term_product: Indices
-    term_entry: Indices
+    term_row: Ints
+    term_product: Ints
+    term_entry: Ints
     # A cross: a link into the product of a term that counts units. Row 0's are the links.
-    cross_start: Indices
-    cross_term: Indices
-    cross_link: Indices
-    cross_entry: Indices
+    cross_start: Ints
+    cross_term: Ints
+    cross_link: Ints
+    cross_entry: Ints
     # An entry: a product whose price moves a row, directly or by a cross. Sorted by row.
-    entry_start: Indices
-    entry_row: Indices
-    entry_product: Indices
+    entry_start: Ints
+    entry_row: Ints
+    entry_product: Ints
     # An edge: two products, the lower first, that share a link or a pair table.
-    ends: Indices
-    edge_links: Indices  # the link into the first end, and into the second; -1 for none
-    link_edge: Indices
-    pair_edge: Indices
+    ends: Ints
+    edge_links: Ints  # the link into the first end, and into the second; -1 for none
+    link_edge: Ints
+    pair_edge: Ints
 
 
 def lay_out(
-    log_link: Flags,
-    units_of: Indices,
-    price_of: Indices,
-    rows: list[tuple[Indices, bool]],
-    pairs: Indices,
+    log_link: Bools,
+    units_of: Ints,
+    price_of: Ints,
+    rows: list[tuple[Ints, bool]],
+    pairs: Ints,
 ) -> Layout:
     """`rows` has each row's products, and whether it counts their units. `pairs` is [pair, 2]."""
     n = len(log_link)
@@ -85,18 +82,18 @@ def lay_out(
     )
 
 
-def unite(pairs: Indices, n: int) -> tuple[Indices, Indices]:
+def unite(pairs: Ints, n: int) -> tuple[Ints, Ints]:
     """The distinct unordered pairs, sorted, and the place among them of each pair given."""
     keys, place = np.unique(pairs.min(axis=1) * n + pairs.max(axis=1), return_inverse=True)
     return np.stack([keys // n, keys % n], axis=1), place
 
 
-def starts(owners: Indices, n: int) -> Indices:
+def starts(owners: Ints, n: int) -> Ints:
     """Where each owner's items begin, once they are sorted by owner."""
     return np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=n))])
 
 
-def ragged(counts: Indices) -> tuple[Indices, Indices]:
+def ragged(counts: Ints) -> tuple[Ints, Ints]:
     """For `counts[i]` items of each owner i in turn: each item's owner, and its place there."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.expansion import expand_lagrangian
 from pricerung.pricing.solver.multipliers import balanced
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
@@ -26,7 +26,7 @@ class Dual:
     multipliers: Floats  # by row; 1 for row 0
 
     @property
-    def rungs(self) -> Indices:
+    def rungs(self) -> Ints:
         return self.losses.argmin(axis=1)
 
 
@@ -39,9 +39,9 @@ def focused(problem: Problem, dual: Dual) -> Problem:
 
 
 class Edges(NamedTuple):
-    ends: Indices
-    links: Indices
-    table_of: Indices  # -1 for none
+    ends: Ints
+    links: Ints
+    table_of: Ints  # -1 for none
     tables: Floats
 
 
@@ -58,7 +58,7 @@ class Relaxation:
     def __init__(
         self,
         problem: Problem,
-        centre: Indices,
+        centre: Ints,
         multipliers: Floats,
         edges: Edges | None = None,
         bonus: Floats | float = 0.0,
@@ -111,7 +111,7 @@ def _sweep(
     edges: Edges,
     left: Floats,
     right: Floats,
-    sizes: Indices,
+    sizes: Ints,
     messages: Floats,
     beliefs: Floats,
     backward: bool,

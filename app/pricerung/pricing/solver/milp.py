@@ -7,7 +7,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.clock import Clock, SolverFailure
 from pricerung.pricing.solver.expansion import centred_rows, expand_rows, one_hot, rung_columns
 from pricerung.pricing.solver.layout import ragged
@@ -28,11 +28,11 @@ SETTINGS = {
 
 
 class Outcome(NamedTuple):
-    rungs: Indices | None
+    rungs: Ints | None
     bound: float  # on the expansion; −∞ if no rungs keep the rows
 
 
-def pair_counts(problem: Problem) -> Indices:
+def pair_counts(problem: Problem) -> Ints:
     """How many pair variables each edge needs. With one end fixed, a link is linear."""
     first, second = problem.sizes[problem.layout.ends.T]
     needed = np.minimum(first, second) > 1
@@ -56,7 +56,7 @@ class Program(NamedTuple):
     scale: float
 
 
-def formulate(problem: Problem, centre: Indices) -> Program:
+def formulate(problem: Problem, centre: Ints) -> Program:
     rows, slack, balance, allowed = _rows_and_balances(problem, centre)
     # A solver's tolerances are absolute, so each row is brought to the same size.
     largest = abs(rows).max(axis=1).toarray()
@@ -94,7 +94,7 @@ def load(program: Program, **options: float) -> highspy.Highs:
 
 
 def solve_milp(
-    problem: Problem, centre: Indices, cutoff: float, allowance: float, clock: Clock, nodes: int
+    problem: Problem, centre: Ints, cutoff: float, allowance: float, clock: Clock, nodes: int
 ) -> Outcome:
     """Maximise the expansion at `centre` to within `allowance`, among rungs worth over `cutoff`."""
     program = formulate(problem, centre)
@@ -126,7 +126,7 @@ def solve_milp(
 
 
 def _rows_and_balances(
-    problem: Problem, centre: Indices
+    problem: Problem, centre: Ints
 ) -> tuple[sparse.csr_array, Floats, sparse.csr_array, Floats]:
     """The rows as changes from the centre, their slack there, the balances, and upper bounds.
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.expansion import move_effects
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 
 class _Soft(NamedTuple):
     beliefs: Floats
-    sizes: Indices
+    sizes: Ints
     temperature: float
 
 
@@ -45,8 +45,8 @@ def balanced(problem: Problem, beliefs: Floats, multipliers: Floats, temperature
 @njit(cache=True, nogil=True)
 def _balance_each(
     soft: _Soft,
-    start: Indices,
-    product: Indices,
+    start: Ints,
+    product: Ints,
     effects: Floats,
     slack: Floats,
     multipliers: Floats,
@@ -59,7 +59,7 @@ def _balance_each(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _shift_to_hold(
-    soft: _Soft, product: Indices, effects: Floats, slack: float, least: float, most: float
+    soft: _Soft, product: Ints, effects: Floats, slack: float, least: float, most: float
 ) -> float:
     """Add to the beliefs the multiple of one row that leaves it no slack: a bracketed Newton."""
     beliefs, sizes, temperature = soft
@@ -87,7 +87,7 @@ def _shift_to_hold(
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _moments(soft: _Soft, product: Indices, effects: Floats, shift: float) -> tuple[float, float]:
+def _moments(soft: _Soft, product: Ints, effects: Floats, shift: float) -> tuple[float, float]:
     """The mean and variance of a row's change, once its multiplier has moved by `shift`."""
     beliefs, sizes, temperature = soft
     mean = variance = 0.0

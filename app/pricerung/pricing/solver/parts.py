@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pricerung.demand.response import Indices
-from pricerung.pricing.solver.layout import Flags, lay_out
+from pricerung.arrays import Bools, Ints
+from pricerung.pricing.solver.layout import lay_out
 from pricerung.pricing.solver.problem import Problem
 
 
 class Part(NamedTuple):
-    products: Flags
-    rows: Indices
+    products: Bools
+    rows: Ints
     problem: Problem
 
 
@@ -38,7 +38,7 @@ def split(problem: Problem) -> list[Part]:
     ]
 
 
-def _part(problem: Problem, products: Flags, rows: Indices) -> Part:
+def _part(problem: Problem, products: Bools, rows: Ints) -> Part:
     layout, place = problem.layout, np.cumsum(products) - 1
     links, pairs = products[layout.units_of], products[problem.pairs[:, 0]]
     terms = np.flatnonzero(products[layout.term_product])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pricerung.demand.response import Floats, Indices
-from pricerung.pricing.solver.layout import Flags, starts
+from pricerung.arrays import Bools, Floats, Ints
+from pricerung.pricing.solver.layout import starts
 from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 
 SWAP_CANDIDATES = 48
@@ -20,25 +20,25 @@ NO_MOVE = -1
 class _Tables(NamedTuple):
     """A problem indexed by the product that moves. Each pair stands once from either end."""
 
-    log_link: Flags
-    sizes: Indices
+    log_link: Bools
+    sizes: Ints
     own: Floats
-    link_start: Indices
-    units_of: Indices
+    link_start: Ints
+    units_of: Ints
     effect: Floats
-    term_start: Indices
-    term_row: Indices
+    term_start: Ints
+    term_row: Ints
     weight: Floats
     direct: Floats
-    pair_start: Indices
-    partner: Indices
+    pair_start: Ints
+    partner: Ints
     tables: Floats
     row_scale: Floats
     multipliers: Floats
 
 
 class _State(NamedTuple):
-    rungs: Indices
+    rungs: Ints
     cross: Floats
     terms: Floats
     slack: Floats
@@ -76,7 +76,7 @@ class Polisher:
             multipliers,
         )
 
-    def polish(self, rungs: Indices, stop: Callable[[], bool], rounds: int = 30) -> Indices:
+    def polish(self, rungs: Ints, stop: Callable[[], bool], rounds: int = 30) -> Ints:
         """Better rungs near these. They keep the pair tables, and the rows if a way was found."""
         problem = self.problem
         rungs = problem.lifted(rungs).copy()
@@ -100,20 +100,20 @@ class Polisher:
                 moves = moves[np.sort(np.argsort(-merit)[: SHORT_LIST + len(rungs)])]
         return rungs
 
-    def _stress_broken_rows(self, rungs: Indices) -> bool:
+    def _stress_broken_rows(self, rungs: Ints) -> bool:
         """Lets the rows that are still broken be mended at the cost of others."""
         broken = np.flatnonzero(self.problem.slack(rungs)[1:] < 0) + 1
         self.tables.row_scale[broken] *= 4
         return bool(len(broken) and (self.tables.row_scale < MOST_STRESS * self.row_scale).all())
 
-    def _swaps(self, moves: Indices, merit: Floats, rungs: Indices) -> Indices:
+    def _swaps(self, moves: Ints, merit: Floats, rungs: Ints) -> Ints:
         """Pairs of the moves that cost the Lagrangian least."""
         product, rung = np.divmod(moves, self.problem.prices.shape[1])
         real = np.flatnonzero(rungs[product] != rung)
         best = moves[real[np.argsort(-merit[real])[:SWAP_CANDIDATES]]]
         return best[np.stack(np.tril_indices(len(best), -1), axis=1)]
 
-    def try_moves(self, rungs: Indices, trials: Indices, keep: bool) -> Floats:
+    def try_moves(self, rungs: Ints, trials: Ints, keep: bool) -> Floats:
         """[trial, (gain, breach, Lagrangian gain)]. With `keep`, those that help change `rungs`."""
         problem = self.problem
         terms = problem.terms(rungs)
@@ -123,7 +123,7 @@ class Polisher:
 
 
 @njit(cache=True, nogil=True)
-def _try_moves(t: _Tables, state: _State, trials: Indices, keep: bool, least_gain: float) -> Floats:
+def _try_moves(t: _Tables, state: _State, trials: Ints, keep: bool, least_gain: float) -> Floats:
     """Make each trial's moves and record their change. Undo them, unless `keep` and they help."""
     rungs, change, width = state.rungs, state.change, t.own.shape[1]
     changes = np.zeros((len(trials), 3))

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
-from pricerung.pricing.solver.layout import Flags, Layout
+from pricerung.arrays import Bools, Floats, Ints
+from pricerung.pricing.solver.layout import Layout
 
 # Stands for −∞ in a pair table. It is finite so that kernels may use fast arithmetic.
 FORBIDDEN = -1e100
@@ -27,7 +27,7 @@ class Problem:
 
     layout: Layout
     prices: Floats
-    sizes: Indices
+    sizes: Ints
     own: Floats
     effect: Floats
     weight: Floats
@@ -38,11 +38,11 @@ class Problem:
     doubt: Floats
 
     @cached_property
-    def valid(self) -> Flags:
+    def valid(self) -> Bools:
         return np.arange(self.prices.shape[1]) < self.sizes[:, None]
 
     @cached_property
-    def pairs(self) -> Indices:
+    def pairs(self) -> Ints:
         return self.layout.ends[self.layout.pair_edge]
 
     @cached_property
@@ -51,28 +51,28 @@ class Problem:
         layout = self.layout
         return not (layout.log_link[layout.units_of] & (self.sizes[layout.price_of] > 1)).any()
 
-    def prices_at(self, rungs: Indices) -> Floats:
+    def prices_at(self, rungs: Ints) -> Floats:
         return pick(self.prices, rungs)
 
-    def nearest(self, prices: Floats) -> Indices:
+    def nearest(self, prices: Floats) -> Ints:
         return np.abs(self.prices - prices[:, None]).argmin(axis=1)
 
-    def cross_effects(self, rungs: Indices) -> Floats:
+    def cross_effects(self, rungs: Ints) -> Floats:
         effects = pick(self.effect, rungs[self.layout.price_of])
         return np.bincount(self.layout.units_of, effects, len(rungs)).astype(float)
 
-    def terms(self, rungs: Indices) -> Floats:
+    def terms(self, rungs: Ints) -> Floats:
         eta = pick(self.own, rungs) + self.cross_effects(rungs)
         units = np.exp(eta, where=self.layout.log_link, out=eta)
         products = self.layout.term_product
         chosen = rungs[products]
         return pick(self.weight, chosen) * units[products] + pick(self.direct, chosen)
 
-    def slack(self, rungs: Indices) -> Floats:
+    def slack(self, rungs: Ints) -> Floats:
         """Each row's value less its least; for row 0, the objective without the pair tables."""
         return np.bincount(self.layout.term_row, self.terms(rungs), len(self.least)) - self.least
 
-    def value(self, rungs: Indices) -> float:
+    def value(self, rungs: Ints) -> float:
         """The objective, or −∞ if the rungs break a row or a pair table."""
         slack = self.slack(rungs)
         paired = self.tables[np.arange(len(self.pairs)), *rungs[self.pairs].T].sum()
@@ -112,7 +112,7 @@ class Problem:
             table[self.layout.term_product[terms]] = table[terms]
         return replace(self, weight=weight, direct=direct)
 
-    def restricted(self, keep: Flags) -> "Problem | None":
+    def restricted(self, keep: Bools) -> "Problem | None":
         """The problem on those kept rungs that pair tables can match. None if a ladder empties."""
         keep = self._with_partners(keep & self.valid)
         sizes = keep.sum(axis=1)
@@ -134,7 +134,7 @@ class Problem:
             tables=self.tables[pair, first[:, :, None], second[:, None, :]],
         )
 
-    def _with_partners(self, keep: Flags) -> Flags:
+    def _with_partners(self, keep: Bools) -> Bools:
         """Arc consistency. As bands rise together, the top rungs that are left keep every pair."""
         allowed = self.tables > FORBIDDEN
         first, second = self.pairs.T
@@ -149,7 +149,7 @@ class Problem:
             stale = np.flatnonzero(shrunk[first] | shrunk[second])
         return keep
 
-    def lifted(self, rungs: Indices) -> Indices:
+    def lifted(self, rungs: Ints) -> Ints:
         """The lowest rungs at or above these that keep every pair table."""
         first, second = self.pairs.T
         pair = np.arange(len(first))
@@ -160,17 +160,17 @@ class Problem:
         return rungs
 
 
-def pick(table: Floats, columns: Indices) -> Floats:
+def pick(table: Floats, columns: Ints) -> Floats:
     """One column from each row."""
     return table[np.arange(len(table)), columns]
 
 
-def take(table: Floats, columns: Indices) -> Floats:
+def take(table: Floats, columns: Ints) -> Floats:
     """Several columns from each row."""
     return table[np.arange(len(table))[:, None], columns]
 
 
-def pack(keep: Flags) -> Indices:
+def pack(keep: Bools) -> Ints:
     """The columns kept in each row, moved to the left and padded with the last of them."""
     sizes = keep.sum(axis=1)
     place = np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)

@@ -18,7 +18,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.clock import Clock, SolverFailure
 from pricerung.pricing.solver.cones import choose_cones, price_features
 from pricerung.pricing.solver.expansion import (
@@ -49,7 +49,7 @@ class Moments:
 
 
 class MomentSdp:
-    def __init__(self, problem: Problem, centre: Indices, multipliers: Floats) -> None:
+    def __init__(self, problem: Problem, centre: Ints, multipliers: Floats) -> None:
         self.problem, self.centre = problem, centre
         self.features = price_features(problem, centre)
         self.cones = choose_cones(problem, expand_lagrangian(problem, centre, multipliers))
@@ -125,7 +125,7 @@ class MomentSdp:
         relaxation.settle(30, enough)
         return relaxation.best
 
-    def roundings(self, moments: Moments, count: int, rng: np.random.Generator) -> list[Indices]:
+    def roundings(self, moments: Moments, count: int, rng: np.random.Generator) -> list[Ints]:
         """The heaviest rungs, then draws from a normal law with the SDP's moments of the prices."""
         linear = self.features[:, :, 0]
         mean = (moments.weights * linear).sum(axis=1)
@@ -231,7 +231,7 @@ def _cumulative_order(problem: Problem) -> sparse.csr_array:
     return sparse.vstack([*blocks, sparse.csr_array((1, problem.sizes.sum()))], format="csr")
 
 
-def _upper(cones: Indices) -> Indices:
+def _upper(cones: Ints) -> Ints:
     """The places a < b of each pair of members."""
     return np.stack(np.triu_indices(cones.shape[1], 1))
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from pricerung.demand.response import Floats, Indices
+from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.clock import Clock, SolverFailure
 from pricerung.pricing.solver.polish import Polisher
 from pricerung.pricing.solver.problem import Problem
@@ -105,14 +105,14 @@ class Search:
         if self.record.failure or self.record.bound < np.inf or self.record.value > -np.inf:
             self.steps.append(self.record)
 
-    def offer(self, problem: Problem, rungs: Indices) -> None:
+    def offer(self, problem: Problem, rungs: Ints) -> None:
         value = problem.value(rungs)
         self.record.value = max(self.record.value, value)
         if value > self.value + 1e-14 * self.scale or not self.found:
             self.prices, self.value = problem.prices_at(rungs), value
             self.prices_from = self.record.name
 
-    def polish(self, problem: Problem, multipliers: Floats, starts: list[Indices]) -> None:
+    def polish(self, problem: Problem, multipliers: Floats, starts: list[Ints]) -> None:
         polisher = Polisher(problem, multipliers)
         for rungs in starts:
             self.offer(problem, polisher.polish(rungs, self.clock.out))

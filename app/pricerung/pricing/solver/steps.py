@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from pricerung.demand.response import Floats
+from pricerung.arrays import Floats
 from pricerung.pricing.solver.branching import branch
 from pricerung.pricing.solver.clock import NO_TIME, SolverFailure
 from pricerung.pricing.solver.messages import Dual, Relaxation, focused
