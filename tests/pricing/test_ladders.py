@@ -40,15 +40,23 @@ def test_every_new_price_keeps_every_limit(cents, cost, seen, endings, limits, l
     rise, cut = limits
     options = {"endings": endings, "max_increase": rise, "max_decrease": cut, "min_change": least}
 
-    def allowed(new):
-        inside = (
-            max(low, cost, price * (1 - cut)) - 1e-9 <= new <= min(high, price * (1 + rise)) + 1e-9
-        )
+    def is_step(new):
+        inside = price * (1 - cut) - 1e-9 <= new <= price * (1 + rise) + 1e-9
         ends = not endings or round(new % 1, 2) in endings
         return inside and ends and abs(new / price - 1) >= max(least, 1e-6) - 1e-9
 
+    def allowed(new):
+        return is_step(new) and max(low, cost) - 1e-9 <= new <= high + 1e-9
+
+    printable = [c / 100 for c in range(cents, 2 * cents) if is_step(c / 100)]
     everything = [c / 100 for c in range(1, 2 * cents) if allowed(c / 100)]
     ladder = ladder_of(product, **options)
+    if price < cost and printable:
+        # The way out of a loss is open wherever the prices seen lie.
+        way_out = next((new for new in printable if new >= cost - 1e-9), printable[-1])
+        assert way_out in ladder
+        low, cost, high = min(low, way_out), min(cost, way_out), max(high, way_out)
+        everything = [new for new in printable if allowed(new)]
     assert price in ladder
     assert all(Decimal(str(rung)) % Decimal("0.01") == 0 for rung in ladder)
     assert set(ladder) - {price} <= set(everything)
@@ -79,13 +87,30 @@ def test_a_current_price_outside_the_prices_seen_stays_or_moves_inside():
     assert [line.outside_seen for line in result.prices] == [True, False]
 
 
-def test_a_price_below_cost_may_stay_but_no_price_moves_below_cost():
-    result = optimize(
-        simple_model({"cost": 5.0}, {"cost": 2.4, "elasticity": -3.0}), objective="revenue"
-    )
+def test_no_price_is_cut_to_below_cost():
+    elastic = {"elasticity": -3.0}
+    model = simple_model({"cost": 5.0} | elastic, {"cost": 2.4} | elastic)
+    result = optimize(model, objective="revenue")
     assert prices_of(result) == [2.49, 2.4]
     assert "below cost" in result.prices[0].reason
     assert "the floor at cost" in result.prices[1].reason
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        {"highest_seen": 2.49},
+        {"held": "Its price never moved."},
+        {"cautious": {"max_change": 0.02, "reason": "Weak."}},
+    ],
+)
+def test_no_guard_keeps_a_price_from_rising_toward_its_cost(guard):
+    model = simple_model({"cost": 5.0} | guard, {"cost": 2.6} | guard, guard, tied=[["A", "C"]])
+    far, near, _ = (result := optimize(model)).prices
+    assert (far.price, near.price) == (2.86, 2.6)
+    assert "the 15% limit on a rise. It is below cost." in far.reason
+    assert "the current price is below cost" in near.reason
+    assert not any("go past" in warning for warning in result.warnings)
 
 
 def test_an_explicit_ladder_is_taken_as_given_and_flagged():

@@ -150,6 +150,7 @@ def test_each_zone_has_its_own_prices_costs_and_rules():
         RISES | {"stores": stores}, RISES | {"stores": {"2": stores["2"]}}, stores=["1", "2", "3"]
     )
     south = {"stores": ["2"], "costs": {"B": 2.0}, "rules": [{"type": "lock", "products": ["A"]}]}
+    south["inherit_rules"] = False
     rules = [{"type": "price_range", "products": ["A", "B"], "max": 2.1}]
     result = optimize(model, zones={"north": ["1"], "south": south}, rules=rules)
     lines = [(line.zone, line.product, line.price, line.cost) for line in result.prices]
@@ -158,6 +159,24 @@ def test_each_zone_has_its_own_prices_costs_and_rules():
         sum(x.expected_profit for x in result.prices)
     )
     assert any("no zone" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("own", "prices"),
+    [
+        ({"type": "lock", "products": ["B"]}, [2.4, 2.49]),
+        ({"type": "price_range", "products": ["B", "A"], "min": 2.2}, [2.2, 2.2]),
+        ({"type": "price_range", "products": ["A"], "min": 2.2}, [2.4, 2.4]),
+        ({"type": "price_range", "products": ["A", "B"], "max": 2.7}, [2.4, 2.4]),
+        ({"type": "price_range", "products": ["A", "B"], "min": 2.2, "priority": 1}, [2.4, 2.4]),
+        ({"type": "price_range", "products": ["A", "B"], "min": 2.2, "name": "ours"}, [2.4, 2.4]),
+    ],
+)
+def test_a_zones_rule_replaces_only_one_that_differs_in_its_numbers(own, prices):
+    floor = {"type": "price_range", "products": ["A", "B"], "min": 2.4}
+    zones = {"north": {"stores": ["1"], "rules": [own]}, "south": ["2"]}
+    result = optimize(simple_model(FALLS, FALLS, stores=["1", "2"]), rules=[floor], zones=zones)
+    assert prices_of(result) == [*prices, 2.4, 2.4]
 
 
 def test_stores_that_charge_other_than_their_zone_are_pointed_out():
@@ -218,7 +237,6 @@ def test_an_overall_margin_that_is_met_exactly_holds():
 @pytest.mark.parametrize(
     ("product", "ladder", "why"),
     [
-        ({"cost": 3.0}, {}, "its cost lies past the 15% limit"),
         ({"lowest_seen": 3.0}, {}, "all prices seen lie past"),
         ({}, {"endings": [0.99]}, "has the endings"),
         ({"price": 0.004, "cost": 0}, {"unit": 0.01}, "in steps of 0.01"),
@@ -269,6 +287,13 @@ def test_overrides_are_rescored_and_rechecked():
         "The rule 'all products priced at most 2.7' is broken: B by 0.3."
     ]
     assert rescore(model, original, [], rules=rules) == original
+
+
+@pytest.mark.parametrize("options", [{"rules": [{"type": "lock"}]}, {"costs": {"A": 2}}])
+def test_overrides_are_not_rescored_without_the_lists_options(options):
+    model = simple_model({})
+    with pytest.raises(InputError, match="with these options"):
+        rescore(model, optimize(model, **options), [{"product": "A", "price": 2.5}])
 
 
 @pytest.mark.parametrize("override", [{"product": "Z"}, {"zone": "north"}, {"price": 2.495}])

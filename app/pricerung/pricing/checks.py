@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 from pricerung.demand.model import DemandModel
 from pricerung.errors import InputError, TooLarge
 from pricerung.pricing.grid import Grid
 from pricerung.pricing.options import OptimizeOptions, Zone
-from pricerung.pricing.rules import Scoped
+from pricerung.pricing.rules import Rule, Scoped
 from pricerung.pricing.shelf import name_some
 
 MAX_PRICES = 1_000_000
@@ -16,20 +17,42 @@ MAX_RULE_SCOPE = 2_000_000
 
 def zones_of(model: DemandModel, options: OptimizeOptions) -> dict[str, Zone]:
     """Every zone in full, with the request's costs, prices and rules under its own."""
+    subjects = cache(lambda: [rule.subject() for rule in options.rules])
     zones = {}
     for name, given in (options.zones or {"all": model.stores}).items():
         zone = given if isinstance(given, Zone) else Zone.parse({"stores": given})
+        rules = options.rules if zone.inherit_rules else zone.rules
+        if zone.inherit_rules and zone.rules:
+            rules = _overlaid(options.rules, subjects(), zone.rules)
         whole = {
             "costs": options.costs | zone.costs,
             "current_prices": options.current_prices | zone.current_prices,
-            "rules": options.rules if zone.rules is None else zone.rules,
+            "rules": rules,
         }
         zones[name] = zone.model_copy(update=whole)
     return zones
 
 
+def _overlaid(shared: list[Rule], subjects: list[str], own: list[Rule]) -> list[Rule]:
+    """The shared rules in their places, or the zone's on the same subject; then its others."""
+    unplaced: dict[str, list[Rule]] = {}
+    for rule in own:
+        unplaced.setdefault(rule.subject(), []).append(rule)
+    rules = [
+        unplaced[subject].pop(0) if unplaced.get(subject) else rule
+        for rule, subject in zip(shared, subjects, strict=True)
+    ]
+    return rules + [rule for others in unplaced.values() for rule in others]
+
+
 def check(model: DemandModel, options: OptimizeOptions) -> None:
     """Raises an InputError for options that do not fit the model."""
+    if len(options.zones) * len(options.rules) > MAX_RULE_SCOPE:
+        raise TooLarge(
+            f"{len(options.rules):,} rules in each of {len(options.zones)} zones are more than "
+            f"{MAX_RULE_SCOPE:,}.",
+            "Price fewer zones at a time, or merge rules that set the same bounds.",
+        )
     zones = zones_of(model, options)
     if len(zones) * len(model.products) > MAX_PRICES:
         raise TooLarge(
@@ -82,7 +105,7 @@ def _check_stores(zones: dict[str, Zone]) -> None:
 def _check_rules(model: DemandModel, zone: Zone, products: set[str]) -> None:
     sizes = Counter(product.category for product in model.products)
     covered = 0
-    for index, rule in enumerate(zone.rules or []):
+    for index, rule in enumerate(zone.rules):
         _check_known(f"rules.{index} ({rule.type})", rule.named_products(), products)
         if not isinstance(rule, Scoped):
             continue

@@ -27,36 +27,45 @@ class Guard:
         return self.words
 
 
-def guards(shelf: Shelf, options: LadderOptions) -> list[Guard]:
-    """An explicit ladder is taken as given, except that a held price stays if it is on it."""
+def guards(shelf: Shelf, options: LadderOptions, toward_cost: dict[int, float]) -> list[Guard]:
+    """An explicit ladder is taken as given, except that a held price stays if it is on it.
+
+    It takes no evidence to know that a price below cost loses money. So every guard lets such a
+    price rise to its rung in `toward_cost`.
+    """
     response, current = shelf.response, shelf.current.tolist()
     explicit = {i: options.prices[response.products[i]] for i in shelf.find(options.prices)}
     generated = [i for i in range(len(current)) if i not in explicit]
     costs = np.nan_to_num(response.costs).tolist()
     lowest, highest = response.lowest_seen.tolist(), response.highest_seen.tolist()
 
+    def band(i: int, low: float, high: float) -> Band:
+        if i in toward_cost:
+            low, high = min(low, toward_cost[i]), max(high, toward_cost[i])
+        return Band(i, low, high, may_stay=True)
+
     def above_cost() -> Iterator[Limit]:
         if not options.below_cost:
-            yield from (Band(i, costs[i], may_stay=True) for i in generated if costs[i] > 0)
+            yield from (band(i, costs[i], np.inf) for i in generated if costs[i] > 0)
 
     def held() -> Iterator[Limit]:
         for i in response.held:
             if current[i] in explicit.get(i, [current[i]]):
-                yield Band(i, current[i], current[i])
+                yield band(i, current[i], current[i])
 
     def seen() -> Iterator[Limit]:
         for i in [] if options.outside_seen else generated:
             if lowest[i] > 0 or highest[i] < np.inf:
-                yield Band(i, lowest[i], highest[i], may_stay=True)
+                yield band(i, lowest[i], highest[i])
 
     def cautious() -> Iterator[Limit]:
         for i, (most, _) in response.cautious.items():
             if i not in explicit:
-                yield Band(i, current[i] * (1 - most), current[i] * (1 + most))
+                yield band(i, current[i] * (1 - most), current[i] * (1 + most))
 
     def tied() -> Iterator[Limit]:
         for group in response.tied:
-            members = [i for i in group if i not in explicit]
+            members = [i for i in group if i not in explicit and i not in toward_cost]
             for i in members[1:]:
                 ratio = current[i] / current[members[0]]
                 room = 0.0 if ratio == 1 else TIE_TOLERANCE + shelf.unit / 2 / current[i]

@@ -34,6 +34,15 @@ class Ladders:
             self.rungs[i], self.given[i] = set(options.prices[shelf.response.products[i]]), True
         self._add(np.arange(len(current)), self._spread())
 
+    def toward_cost(self) -> dict[int, float]:
+        """For each price below cost that can rise: the first rung that covers the cost, or failing
+        that the highest allowed."""
+        costs = np.nan_to_num(self.shelf.response.costs)
+        numbers = np.minimum(np.maximum(self.grid.at_least(costs), self.above), self.highest)
+        losing = (self.shelf.current < costs) & (numbers >= self.above) & ~self.given
+        prices = self.grid.price(numbers[losing])
+        return dict(zip(np.flatnonzero(losing).tolist(), prices.tolist(), strict=True))
+
     def add_exact(self, product: int, price: float) -> None:
         """A price that a person set: no limit on moves applies to it."""
         self.rungs[product].add(price)

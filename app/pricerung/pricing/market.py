@@ -61,12 +61,12 @@ class Market:
         extra_rungs: Floats | None = None,
     ) -> None:
         self.shelf, self.ladder = shelf, ladder
-        guarded = guards(shelf, ladder)
+        ladders = Ladders(shelf, ladder)
+        guarded = guards(shelf, ladder, ladders.toward_cost())
         self.rules: list[BaseRule | Guard] = [*rules, *guarded]
         by_rule = [*(rule.limits(shelf) for rule in rules), *(guard.limits for guard in guarded)]
         self.limits = Limits.gather(by_rule)
 
-        ladders = Ladders(shelf, ladder)
         locks = self.limits.only([r for r, rule in enumerate(rules) if isinstance(rule, Lock)])
         for i, price in locks.bands[["product", "low"]].tolist():
             if not ladders.given[i]:

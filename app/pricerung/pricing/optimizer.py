@@ -14,7 +14,6 @@ from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.overrides import rescore
 from pricerung.pricing.price_list import FrontierPoint, PriceList
 from pricerung.pricing.reporting import Proof, Report
-from pricerung.pricing.shelf import name_some
 from pricerung.pricing.solver.clock import NO_TIME, Clock
 from pricerung.pricing.zone import Solved, ZoneSolver
 from pricerung.progress import Progress, silent
@@ -49,14 +48,11 @@ def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) 
         step = f"Pricing zone {name}" if options.zones else "Pricing"
         tick = _ticker(progress, (done + 0.1) / len(zones), step)
         clock = Clock(deadline, tick).share(1 / (len(zones) - done))
-        market = Market(open_shelf(model, name, zone, options), zone.rules or [], options.ladder)
+        market = Market(open_shelf(model, name, zone, options), zone.rules, options.ladder)
         solved.append(ZoneSolver(market, options, clock).solve())
         report.add_zone(market, solved[-1].prices, {})
 
     report.warnings += _solver_warnings(solved)
-    priced = {store for zone in zones.values() for store in zone.stores}
-    if left_out := [store for store in model.stores if store not in priced]:
-        report.warnings.append(f"These stores are in no zone: {name_some(left_out)}.")
     if options.caution and not len(report.gains[0]):
         report.warnings.append("The model states no uncertainty, so `caution` changes nothing.")
     optimism = np.sum([zone.optimism for zone in solved], axis=0)

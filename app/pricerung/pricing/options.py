@@ -38,7 +38,7 @@ class LadderOptions(Options):
     unit: Price | None = None
     """The currency's smallest unit: 0.01, 0.05, or 1 for yen. By default the data's."""
     below_cost: bool = False
-    """Let a price move below cost."""
+    """Let a price move to any rung below cost."""
     outside_seen: bool = False
     """Let a price move outside the range of regular prices in the data."""
     prices: dict[str, Annotated[list[Price], Field(min_length=1, max_length=MAX_RUNGS)]] = Field(
@@ -71,8 +71,11 @@ class Zone(Options):
     """Costs in this zone, by product, over the request's own."""
     current_prices: dict[str, Price] = Field(default_factory=dict)
     """Current prices in this zone, by product, over the request's own."""
-    rules: Rules | None = None
-    """This zone's rules, in place of all the request's own."""
+    rules: Rules = Field(default_factory=list)
+    """Rules that hold in this zone besides the request's. One that differs from a rule of the
+    request only in its numbers takes that rule's place."""
+    inherit_rules: bool = True
+    """With false, none of the request's rules hold in this zone."""
 
 
 class OptimizeOptions(Options):
@@ -88,7 +91,7 @@ class OptimizeOptions(Options):
     """Each zone's stores, by its name. By default all stores are one zone, named `all`."""
     ladder: LadderOptions = Field(default_factory=lambda: LadderOptions.parse({}))
     rules: Rules = Field(default_factory=list)
-    """The shop's rules. Each holds in each zone."""
+    """The shop's rules. Each holds in each zone by itself."""
     caution: float = Field(0.0, ge=0, le=5)
     """Maximise the gain less this many of its standard errors. 1.64 is the low end of its 90%
     interval."""

@@ -1,6 +1,7 @@
 """Prices set by hand, in place of the recommended ones."""
 
 from collections.abc import Mapping, Sequence
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,12 @@ def rescore(
         progress(done / len(zones), "Rescoring")
         shelf = open_shelf(model, name, zone, chosen)
         if any((name, product) not in recommended for product in shelf.index):
-            raise InputError("The price list was not made from this model with these options.")
+            raise _not_its_options()
         before = np.array([recommended[name, product] for product in shelf.index])
         given = {i: by_hand[name, p] for p, i in shelf.index.items() if (name, p) in by_hand}
         prices = before.copy()
         prices[list(given)] = [override.price for override in given.values()]
-        market = Market(shelf, zone.rules or [], chosen.ladder, prices)
+        market = Market(shelf, zone.rules, chosen.ladder, prices)
         report.add_zone(market, prices, {i: override.reason for i, override in given.items()})
         whole += at_stake(shelf, before)
         kept += at_stake(shelf, np.where(prices == before, before, shelf.current))
@@ -56,7 +57,18 @@ def rescore(
     source = "override" if by_hand else old.prices_from
     proof = Proof(old.upper_bound, old.sdp_bound, source, old.bound_from, old.steps)
     optimism = np.array([f.optimism if f else 0.0 for f in (price_list.profit, price_list.revenue)])
-    return report.price_list(proof, optimism * (kept / whole), price_list.frontier)
+    rescored = report.price_list(proof, optimism * (kept / whole), price_list.frontier)
+    same_value = isclose(rescored.certificate.current, old.current, rel_tol=1e-6)
+    if not same_value or rescored.rules_checked != price_list.rules_checked:
+        raise _not_its_options()
+    return rescored
+
+
+def _not_its_options() -> InputError:
+    return InputError(
+        "The price list was not made from this model with these options.",
+        "Give the options that `optimize` was given, its rules included.",
+    )
 
 
 def _flag_large_moves(report: Report, ladder: LadderOptions) -> None:

@@ -88,7 +88,7 @@ class RuleOutcome(Result):
     """A rule that binds or is broken, in one zone."""
 
     index: int
-    """The rule's place in its list of rules, from 0."""
+    """The rule's place from 0: the request's rules, then those that its zone adds."""
     zone: str
     rule: str
     """The rule in words."""
@@ -126,6 +126,8 @@ class PriceList(Result):
     certificate: Certificate
     rules: list[RuleOutcome]
     """The rules that bind or are broken."""
+    rules_checked: int
+    """How many rules the prices were checked against, over all zones."""
     broken_hard_rules: list[str]
     """Empty unless an override breaks a hard rule, or moves so far that it looks like a slip."""
     frontier: list[FrontierPoint]

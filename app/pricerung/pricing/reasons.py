@@ -103,6 +103,8 @@ class Explainer:
             stop = f"; needed for {self._rule(i)}"
         if (mended := self.obstacles.mends[i]) not in (NO_RULE, rule):
             stop += f"; the current price breaks {self.rules[mended]}"
+        elif self.current[i] < self.response.costs[i] <= self.prices[i]:
+            stop += "; the current price is below cost"
         return f"{self._move(i)}{stop}.{self._flags(i)}"
 
     def _move(self, i: int) -> str:
@@ -135,8 +137,6 @@ class Explainer:
         if response.products[i] in ladder.prices or not (ladder.rise or ladder.cut):
             return ""
         low, high = self.current[i] * (1 - ladder.cut), self.current[i] * (1 + ladder.rise)
-        if response.costs[i] > high and not ladder.below_cost:
-            return f", as its cost lies past the {percent(ladder.rise)} limit on a rise"
         unseen = response.lowest_seen[i] > high or response.highest_seen[i] < low
         if unseen and not ladder.outside_seen:
             return ", as all prices seen lie past the limit on a move"
@@ -158,6 +158,8 @@ class Explainer:
             return ""
         if response.products[i] in ladder.prices:
             return f"it is at the {'top' if top else 'bottom'} of the ladder given"
+        if top and self.prices[i] < response.costs[i]:
+            return f"it stops at the {percent(ladder.rise)} limit on a rise"
         if self.outside[i]:
             return ""
         if top:

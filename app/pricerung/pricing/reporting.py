@@ -10,7 +10,7 @@ from pricerung.pricing.checks import zones_of
 from pricerung.pricing.guards import Guard
 from pricerung.pricing.market import Market, earnings
 from pricerung.pricing.obstacles import find_breaches, find_obstacles
-from pricerung.pricing.options import OptimizeOptions
+from pricerung.pricing.options import OptimizeOptions, Zone
 from pricerung.pricing.price_list import (
     Certificate,
     Forecast,
@@ -95,6 +95,7 @@ class Report:
     ) -> PriceList:
         options, dates = self.options, self.model.horizon_dates(self.options.horizon)
         dated = self.model.timeline is not None or options.horizon.start is not None
+        zones = zones_of(self.model, options)
         has_costs = any(line.cost is not None for line in self.lines)
         return PriceList(
             objective=options.objective,
@@ -107,13 +108,15 @@ class Report:
             revenue=self._forecast(1, optimism[1]),
             certificate=self._certificate(proof),
             rules=self.rules,
+            rules_checked=sum(len(zone.rules) for zone in zones.values()),
             broken_hard_rules=self.broken_hard_rules,
             frontier=frontier,
             warnings=[
                 *self.warnings,
                 *self._soft_breaches(),
                 *self._cautions(has_costs),
-                *self._uneven_stores(),
+                *self._stores_left_out(zones),
+                *self._uneven_stores(zones),
             ],
         )
 
@@ -173,10 +176,14 @@ class Report:
             len(broken) > 5
         )
 
-    def _uneven_stores(self) -> list[str]:
+    def _stores_left_out(self, zones: dict[str, Zone]) -> list[str]:
+        priced = {store for zone in zones.values() for store in zone.stores}
+        left_out = [store for store in self.model.stores if store not in priced]
+        return [f"These stores are in no zone: {name_some(left_out)}."] if left_out else []
+
+    def _uneven_stores(self, zones: dict[str, Zone]) -> list[str]:
         """A zone has one current price, which not every store of it need charge today."""
         shelves = {product.product: product.stores for product in self.model.products}
-        zones = zones_of(self.model, self.options)
         differs = [
             shelves[line.product][store].price != line.current_price
             for line in self.lines

@@ -1,5 +1,6 @@
 """A shop's rules, in its own words. Each says what it means as limits on prices and totals."""
 
+import json
 from collections.abc import Iterator
 from itertools import pairwise
 from math import inf
@@ -35,8 +36,21 @@ class BaseRule(Options):
     def named_products(self) -> list[str]:
         return []
 
+    def subject(self) -> str:
+        """The rule without its numbers: equal for two rules that set the same bounds on the same
+        products, under one name, and are both hard or both soft."""
+        return json.dumps(_without_numbers(self.model_dump(exclude_none=True)), sort_keys=True)
+
     def __str__(self) -> str:
         return f"{self.name} ({self.words()})" if self.name else self.words()
+
+
+def _without_numbers(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_numbers(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return sorted({str(_without_numbers(part)) for part in value})
+    return value if isinstance(value, str) else None
 
 
 class Scoped(BaseRule):
