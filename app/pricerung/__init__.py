@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from pricerung.errors import InputError, NotEnoughEvidence, PricerungError, RulesConflict
 
 if TYPE_CHECKING:
-    from pricerung.causal.discovery import discover
     from pricerung.demand.fitting import fit
     from pricerung.demand.model import DemandModel
+    from pricerung.discovery import discover
     from pricerung.pricing.optimizer import optimize
     from pricerung.pricing.price_list import PriceList
     from pricerung.sales.history import Sales
@@ -40,7 +40,7 @@ _HOMES = {
     "DemandModel": "demand.model",
     "PriceList": "pricing.price_list",
     "Sales": "sales.history",
-    "discover": "causal.discovery",
+    "discover": "discovery",
     "fit": "demand.fitting",
     "optimize": "pricing.optimizer",
     "read_sales": "sales.reading",

@@ -73,6 +73,7 @@ def test_every_kind_of_table(chain, tmp_path):
     table = pl.DataFrame(chain).with_columns(label=pl.Series(["x", "y", "z", None] * 250))
     table.write_csv(tmp_path / "t.csv")
     table.write_csv(tmp_path / "t.tsv", separator="\t")
+    table.write_csv(tmp_path / "t.txt", separator=";", decimal_comma=True)
     table.write_parquet(tmp_path / "t.parquet")
     in_pandas = pd.DataFrame(table.to_dict(as_series=False))
     sources = [table.lazy(), table.to_dicts(), table.cast(pl.String), *tmp_path.iterdir()]
@@ -221,9 +222,11 @@ def test_bad_values_are_located(chain):
 
 
 def test_identifiers_and_dates_are_left_out(chain):
-    days = np.arange(ROWS).astype("datetime64[D]")
-    graph = discover({**chain, "id": [f"r{i}" for i in range(ROWS)], "day": days})
-    assert (graph.edges, len(graph.warnings)) == (CHAIN, 2)
+    days = (np.arange(ROWS) // 20).astype("datetime64[D]")
+    table = pl.DataFrame({**chain, "id": [f"r{i}" for i in range(ROWS)], "day": days})
+    for source in (table, table.write_csv(date_format="%d/%m/%Y").encode()):
+        graph = discover(source)
+        assert (graph.edges, len(graph.warnings)) == (CHAIN, 2)
 
 
 @pytest.mark.parametrize("score", ["mic", "bic"])

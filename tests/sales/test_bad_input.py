@@ -54,6 +54,17 @@ def with_cell(row, column, value):
             "looks like revenue",
         ),
         (history([1] * 10).with_columns(price=pl.Series(["$2", "€2"] * 5)), "mixes currencies"),
+        (CLEAN.with_columns(Currency=pl.Series(["EUR", "USD"] * 18)), "several currencies: EUR"),
+        (CLEAN.with_columns((pl.col("price") / 1.2).alias("Price (net)")), "may be the price"),
+        (CLEAN.with_columns(pl.col("cost") * 12), "several times their price"),
+        (
+            CLEAN.with_columns(pl.when(pl.col("date").is_first_distinct()).then("date")),
+            "date on every row",
+        ),
+        (
+            CLEAN.with_columns(pl.col("price") * pl.Series([1] * 21 + [100] * 15)),
+            "one unit and currency",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -77,6 +88,13 @@ def test_a_bad_cell_is_named_by_row_and_column(column, value):
     with pytest.raises(InputError) as raised:
         read_sales(b"A title\n\n" + with_cell(9, column, value).replace(b"\n", b"\n\n", 1))
     assert (raised.value.row, raised.value.column) == (12, column)
+
+
+def test_a_column_given_twice_is_read_once_or_as_mapped():
+    assert read_sales(CLEAN.with_columns(Price="price")).table.equals(read_sales(CLEAN).table)
+    both = CLEAN.with_columns((pl.col("price") * 2).alias("Price (gross)"))
+    gross = read_sales(both, columns={"price": "Price (gross)"})
+    assert gross.table["price"].sum() == pytest.approx(2 * CLEAN["price"].sum())
 
 
 def test_a_row_with_too_many_cells_is_named():

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 from pricerung import InputError, read_sales
 from pricerung.sales.files import read_table
+from pricerung.sales.reading import extend_sales
 from tests.sales.samples import clean, counted, day, history
 
 CLEAN = clean()
@@ -70,6 +71,9 @@ FORMS = {
     "zip": written(zipped),
     "bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
+    "utf-16-le, no mark": TEXT.encode("utf-16-le"),
+    "utf-16-be, no mark": TEXT.encode("utf-16-be"),
+    "json with a mark": json.dumps(RECORDS).encode("utf-8-sig"),
     "cp1252": TEXT.encode("cp1252"),
     "xlsx": written(workbook),
     "parquet": written(CLEAN.write_parquet),
@@ -90,6 +94,10 @@ FORMS = {
     "swiss": respelt(price=lambda price: f"CHF {price:,.2f}".replace(",", "'")),
     "formula codes": respelt(product='="{}"'.format),
     "title": "Sales report\nFrom 1 Jan, all stores\n\n" + TEXT,
+    "title with an inch mark": 'Sales of 12" pizzas\n\n' + TEXT,
+    "title on two lines": '"Sales\nreport",,\n' + TEXT,
+    "title and doubled returns": ("Sales report\n" + TEXT).replace("\n", "\r\r\n"),
+    "symbols in cp1252": ("© Café™ — “report”\n" + TEXT + "\n").encode("cp1252"),
     "padded title": "Sales report,,,,,\n,,,,,\n" + TEXT,
     "separator hint": "sep=;\n" + CLEAN.write_csv(separator=";"),
     "empty rows": TEXT.replace("\n2024-01-05", "\n\n,,,,,\n2024-01-05") + "\n\n",
@@ -151,13 +159,30 @@ def test_words_for_nothing_are_blanks():
         ("Zoë Vävé-Goçlîlî", "utf-8"),
         ("Käse", "cp1252"),
         ("Crème brûlée", "cp1252"),
-        ("コーヒー", "cp932"),
+        ("Men’s tee™", "utf-8"),
+        ("Men’s tee™", "cp1252"),
+        ("コーヒー", "utf-8"),
+        ("コーヒー", "utf-16-le"),
     ],
 )
 def test_names_keep_their_letters(name, encoding):
     assert (
         read_sales(TEXT.replace("Café crème", name).encode(encoding)).products["product"][2] == name
     )
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("コーヒー", "cp932"), ("Żółty ser", "cp1250")])
+def test_other_code_pages_are_named_and_do_not_spoil_a_later_utf8_file(name, encoding):
+    frame = CLEAN.with_columns(pl.col("product").replace("Café crème", name))
+    first = read_sales(frame.head(90).write_csv().encode(encoding), encoding=encoding)
+    both = extend_sales(first, frame.tail(30).write_csv().encode())
+    assert both.products["product"].to_list() == ["0017", "017", name]
+
+
+def test_text_that_is_not_western_names_the_option():
+    for end in ("", "\n"):  # An even count of bytes could be UTF-16.
+        with pytest.raises(InputError, match="`encoding`"):
+            read_sales((TEXT + end).replace("Café crème", "コーヒー").encode("cp932"))
 
 
 def test_an_inch_mark_is_no_quote():
@@ -255,3 +280,8 @@ def test_any_table_is_read_with_its_types():
         "column 1": [0.5, 2.5],
         "column 2": [-1.5, 3.5],
     }
+
+
+def test_a_word_among_any_tables_numbers_is_named():
+    with pytest.raises(InputError, match="Row 22, column 'b': 'oops'"):
+        read_table(b"a,b\n" + b"1,2\n" * 20 + b"1,oops\n")

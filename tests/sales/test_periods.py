@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from pricerung import Sales, read_sales
+from pricerung import InputError, Sales, read_sales
 from pricerung.sales import blocks
 from tests.sales.samples import clean, counted, day, history, of
 
@@ -34,6 +34,29 @@ def test_a_day_entered_four_times_is_not_summed():
 def test_one_repeat_among_slow_sellers_is_a_conflict():
     sales = read_sales(pl.concat([history([2.0] * 30, units=2), history([2.0], units=3)]))
     assert (sales.report.grain, counted(sales)) == ("periods", {"conflict": 2})
+
+
+def test_rows_that_disagree_on_many_dates_are_not_dropped_unasked():
+    frame = pl.concat([CLEAN, CLEAN.gather_every(7).with_columns(units=pl.lit(12, pl.Int64))])
+    with pytest.raises(InputError, match="`grain` to lines"):
+        read_sales(frame)
+    assert counted(read_sales(frame, grain="periods")) == {"conflict": 36}
+    assert read_sales(frame, grain="lines").table["units"].sum() == frame["units"].sum()
+
+
+@pytest.mark.parametrize("grain", ["periods", "lines"])
+@pytest.mark.parametrize(("days", "listed"), [(2, True), (16, False)])
+def test_a_price_from_before_weeks_of_unusable_rows_is_not_taken_for_todays(grain, days, listed):
+    late = (pl.col("date") > day(39 - days)) & (pl.col("product") == "0017")
+    sales = read_sales(changed(late, price=25.0), grain=grain)
+    assert sales.shelf["listed"].to_list() == [listed, True, True]
+
+
+def test_a_product_whose_quantities_stop_is_no_longer_on_sale():
+    sales = read_sales(
+        changed((pl.col("date") > day(20)) & (pl.col("product") == "017"), units=None)
+    )
+    assert sales.shelf["listed"].to_list() == [True, False, True]
 
 
 def test_a_file_pasted_twice_counts_once():
@@ -104,6 +127,11 @@ def test_a_cost_of_the_whole_row_is_divided_by_its_units():
     assert read_sales(frame).table["cost"].unique().to_list() == [1.2]
 
 
+def test_a_cost_of_the_whole_row_is_seen_where_few_rows_have_several_units():
+    frame = history([2.0] * 400, units=([1] * 99 + [2]) * 4)
+    assert read_sales(frame.with_columns(COGS=pl.col("units") * 1.2)).shelf["cost"][0] == 1.2
+
+
 def test_zeros_are_filled_only_while_listed_and_open():
     number = (pl.col("date") - day(0)).dt.total_days()
     busy = history([1.0] * 120, units=50, product="busy", rain=np.arange(120) % 5)
@@ -149,6 +177,11 @@ def test_stock_outs_are_marked():
     sales = read_sales(CLEAN.with_columns(Stock=pl.when(at(7)).then(0).otherwise(50)))
     assert sales.table.filter("stockout").select("date", "product").rows() == [(day(7), "0017")]
     assert not read_sales(CLEAN.with_columns(Stock=0)).table["stockout"].any()
+
+
+def test_stock_in_words():
+    stock = pl.when(at(7)).then(pl.lit("Sold out")).otherwise(pl.lit("Normal"))
+    assert counted(read_sales(CLEAN.with_columns(Stock=stock))) == {"stockout": 1}
 
 
 def test_no_sales_of_a_best_seller_is_a_stock_out_but_of_a_slow_seller_is_demand():

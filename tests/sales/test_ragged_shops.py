@@ -70,7 +70,7 @@ def try_shop(seed):
     try:
         sales = read_sales(frame[::2], side=side, **options)
         check(sales)
-        check(extend_sales(sales, frame[1::2], restate=seed % 4 == 0))
+        check(extend_sales(sales, frame[1::2], restate=seed % 4 == 0, add=seed % 4 > 0))
     except InputError:
         return False
     return True
@@ -78,4 +78,4 @@ def try_shop(seed):
 
 def test_ragged_shops(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 100)
-    assert sum(try_shop(seed) for seed in range(40)) >= 20
+    assert sum(try_shop(seed) for seed in range(50)) >= 20

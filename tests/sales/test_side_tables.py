@@ -17,6 +17,14 @@ def test_products_with_category_and_cost():
     assert sales.factors == []
 
 
+def test_costs_that_differ_from_the_sales_own_are_refused_until_one_is_ignored():
+    same, dearer = ([{"sku": "0017", "cost": cost}] for cost in (1.5, 1.8))
+    assert read_sales(clean(), side=[same]).shelf["cost"][0] == 1.5
+    with pytest.raises(InputError, match=r"0017 a cost of 1.8, and the sales give 1.5"):
+        read_sales(clean(), side=[dearer])
+    assert read_sales(clean(), columns={"ignore": "cost"}, side=[dearer]).shelf["cost"][0] == 1.8
+
+
 def test_factors_by_date_with_a_day_given_twice():
     rows = [f"{day(n).month}/{day(n).day}/24,{'Fair' if n == 3 else 'NULL'},{n}" for n in range(60)]
     text = "\n".join(["CALENDAR_DATE,HOLIDAY,TEMP", *rows, "1/6/24,NULL,99"]).encode()

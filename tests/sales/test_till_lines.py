@@ -167,6 +167,13 @@ def test_a_slipped_decimal_point_on_a_line_keeps_its_units():
     assert counted(sales)["line-price-outlier"] == 1
 
 
+def test_a_lines_total_under_the_header_price_is_refused():
+    frame = till(steady()).rename({"Net Sales": "Price"})
+    with pytest.raises(InputError, match='"revenue": "Price"'):
+        read_sales(frame)
+    assert read_sales(frame, columns={"revenue": "Price"}).table["price"].max() == 2.5
+
+
 def test_a_store_column_under_another_name_is_not_summed_away():
     both = pl.concat(
         [

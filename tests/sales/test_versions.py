@@ -1,5 +1,6 @@
 """Later uploads: two give what one would have, and a retry counts nothing twice."""
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -58,8 +59,84 @@ def test_later_lines_add_unless_they_restate():
     )
     assert (of(added, "A")["units"][-1], of(added, "B")["units"][-1]) == (5, 1)
     assert (of(restated, "A")["units"][-1], of(restated, "B")["units"][-1]) == (3, 0)
-    assert any("restate" in warning for warning in added.report.warnings)
     assert extend_sales(restated, more, restate=True) is restated
+
+
+def trading(products, seed=0):
+    """Twenty days of a till, with times and receipts."""
+    rng = np.random.default_rng(seed)
+    minutes = np.sort(rng.integers(0, 20 * 600, 1200))
+    return pl.DataFrame(
+        {
+            "Date": [f"{day(m // 600)} {8 + m % 600 // 60:02}:{m % 60:02}:00" for m in minutes],
+            "Receipt": [f"#{5000 * seed + at // 2}" for at in range(len(minutes))],
+            "SKU": rng.integers(0, products, len(minutes)).astype(str),
+            "Qty": rng.geometric(0.7, len(minutes)),
+            "Price": 2.5,
+        }
+    )
+
+
+WHEN = pl.col("Date")
+EXPORTS = {
+    "times": lambda rows: rows.drop("Receipt"),
+    "a time column": lambda rows: rows.drop("Receipt").with_columns(
+        WHEN.str.head(10), Time=WHEN.str.tail(8)
+    ),
+    "receipts": lambda rows: rows.with_columns(WHEN.str.head(10)),
+    "dates alone": lambda rows: rows.drop("Receipt").with_columns(WHEN.str.head(10)),
+}
+OVERLAPS = {
+    "whole days": ("2024-01-18", WHEN >= "2024-01-16"),
+    "a day that was cut short": ("2024-01-17 12", WHEN >= "2024-01-17"),
+    "days well within": ("2024-01-21", WHEN.is_between(pl.lit("2024-01-03"), pl.lit("2024-01-06"))),
+    "some products": ("2024-01-18", (WHEN >= "2024-01-16") & (pl.col("SKU") < "2")),
+}
+
+
+@pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
+@pytest.mark.parametrize(("until", "again"), OVERLAPS.values(), ids=OVERLAPS)
+def test_exports_that_overlap_are_refused(export, until, again):
+    lines = trading(products=4)
+    first = stored(export(lines.filter(until > WHEN)), grain="lines")
+    with pytest.raises(InputError, match=r"overlap.*`restate`.*`add`"):
+        extend_sales(first, export(lines.filter(again)))
+
+
+def test_an_overlap_is_settled_either_way_and_once():
+    lines = trading(products=4)
+    early, late = lines.filter(WHEN < "2024-01-18"), lines.filter(WHEN >= "2024-01-16")
+    first = stored(early)
+    assert_frame_equal(extend_sales(first, late, restate=True).table, read_sales(lines).table)
+    added = extend_sales(first, late, add=True)
+    assert added.table["units"].sum() == early["Qty"].sum() + late["Qty"].sum()
+    assert extend_sales(added, late, add=True) is added
+    assert extend_sales(added, late) is added
+    with pytest.raises(InputError, match="overlap"):
+        extend_sales(added, lines.filter(WHEN >= "2024-01-19"))
+    with pytest.raises(InputError, match="only one"):
+        extend_sales(first, late, add=True, restate=True)
+
+
+def test_an_overlap_is_known_in_another_order_spelling_and_price():
+    lines = trading(products=4).drop("Receipt")
+    saved = lines.filter(WHEN >= "2024-01-16").with_columns(
+        WHEN.str.to_datetime().dt.strftime("%-m/%-d/%Y %-I:%M %p"), Price=2.6
+    )
+    with pytest.raises(InputError, match="overlap"):
+        extend_sales(stored(lines.filter(WHEN < "2024-01-18")), saved.reverse())
+
+
+@pytest.mark.parametrize(
+    ("export", "products"),
+    [("times", 2), ("a time column", 2), ("receipts", 2), ("dates alone", 40)],
+)
+def test_the_afternoon_and_a_second_till_add_to_their_days(export, products):
+    lines, other, export = trading(products), trading(products, seed=1), EXPORTS[export]
+    sales = stored(export(lines.filter(WHEN < "2024-01-20 12")), grain="lines")
+    for more in (lines.filter(WHEN >= "2024-01-20 12"), other):
+        sales = extend_sales(sales, export(more))
+    assert sales.table["units"].sum() == lines["Qty"].sum() + other["Qty"].sum()
 
 
 def test_the_same_goods_at_another_time_are_no_retry():

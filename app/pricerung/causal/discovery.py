@@ -19,11 +19,7 @@ from pricerung.progress import Progress, between, silent
 
 
 def discover(table: Any, *, progress: Progress = silent, **options: Any) -> Graph:
-    """Learn which columns cause which.
-
-    `table` is a Polars or pandas frame, a 2-D array, or the path of a CSV or Parquet file.
-    `options` are the fields of `DiscoverOptions`.
-    """
+    """`table` is a frame, a dict of columns or a 2-D array; `pricerung.discover` takes files."""
     parsed = DiscoverOptions.parse(options)
     deadline = time.monotonic() + parsed.time_limit
     prepared = prepare(table, parsed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,8 +84,6 @@ def _as_frame(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
         return source
     try:
-        if isinstance(source, str | Path):
-            return _read(Path(source))
         if isinstance(source, pl.LazyFrame):
             return source.collect()
         if isinstance(source, np.ndarray) and source.ndim == 2:
@@ -95,26 +92,13 @@ def _as_frame(source: Any) -> pl.DataFrame:
             return pl.DataFrame([_from_pandas(str(name), c) for name, c in source.items()])
         if isinstance(source, Mapping | list):
             return pl.DataFrame(source, strict=False, infer_schema_length=None)
-    except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"The table cannot be read: {cause}.") from None
     raise InputError(
         f"A {type(source).__name__} is not a table.",
-        "Give a Polars or pandas frame, a 2-D array, or the path of a CSV or Parquet file.",
+        "Give a Polars or pandas frame, a dict of columns or a 2-D array.",
     )
-
-
-def _read(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:
-        if path.suffix.lower() == ".parquet":
-            return pl.read_parquet(file)
-        return pl.read_csv(
-            file,
-            separator="\t" if path.suffix.lower() == ".tsv" else ",",
-            infer_schema_length=None,
-            null_values=["NA", "N/A", "NULL", "null", "nan"],
-            try_parse_dates=True,
-        )
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

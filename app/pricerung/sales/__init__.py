@@ -2,7 +2,7 @@
 
 Bytes to cells:    files, frames, sheets
 Cells to records:  layout (headers, wide), records (cells, dates, numbers)
-Records kept:      grain, screening, spellings, merging, side
+Records kept:      keys, grain, screening, amounts, merging, side
 Records to table:  building (periods, summing, till_prices, gaps, factors, regular_price, shelf)
 The reply:         tally, summary, report
 """

@@ -7,7 +7,7 @@ opening days, the kind of each factor) is settled between passes over the blocks
 import numpy as np
 import polars as pl
 
-from pricerung.errors import NotEnoughEvidence
+from pricerung.errors import InputError, NotEnoughEvidence
 from pricerung.sales import limits
 from pricerung.sales.blocks import by_products, each, each_counted
 from pricerung.sales.cells import levels
@@ -16,7 +16,7 @@ from pricerung.sales.factors import Survey, survey, with_factors
 from pricerung.sales.gaps import TO_WEEKS, Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
 from pricerung.sales.periods import Calendar, stride
-from pricerung.sales.records import RESERVED
+from pricerung.sales.records import LINE_MARKS, RESERVED
 from pricerung.sales.report import ColumnUse
 from pricerung.sales.runs import codes, series_begin
 from pricerung.sales.shelf import shelf_of, with_regular_price, without_blanks
@@ -35,7 +35,7 @@ class _Builder:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.uploads = ledger, ledger.uploads
         records, options = ledger.records, ledger.uploads.options
-        self.tally = Tally.after(self.uploads.counts, self.uploads.warnings)
+        self.tally = Tally(self.uploads.counts, self.uploads.warnings)
         dates = records.select("date", "units").drop_nulls()["date"].unique().sort()
         if dates.is_empty():
             _require_periods(0)
@@ -46,11 +46,12 @@ class _Builder:
         limits.check(
             self.width, limits.MAX_PERIODS, "periods from first to last", "Check the dates."
         )
-        if self.calendar.period != "day" and (apart := stride(periods)) > 1:
+        self.step = 1 if self.calendar.period == "day" else stride(periods)
+        if (apart := self.step) > 1:
             self.tally.warnings.append(
                 f"The rows are {apart} periods apart, so a forecast for one period covers {apart}."
             )
-        self.unit = options.currency_unit or currency_unit(records)
+        self.unit = options.currency_unit or _currency_unit(records)
         self.filled_rows: list[int] = []
         self.own_factors = [name for name in records.columns if name not in RESERVED]
 
@@ -73,15 +74,21 @@ class _Builder:
         )
         factors = [found.factor for found in self.surveys]
         findings = Findings(
-            self.uploads, calendar.period, self.unit, columns, factors, list(self.pools), tally
+            self.uploads,
+            calendar.period,
+            self.step,
+            self.unit,
+            columns,
+            factors,
+            list(self.pools),
+            tally,
         )
         report = quality_report(
             table["date"], shelf.hstack(pl.concat(movements)), products, findings
         )
         _require_periods(report.periods)
-        return Sales(
-            table, factors, products, shelf, calendar.period, self.unit, report, self.ledger
-        )
+        _require_costs_of_one_unit(shelf)
+        return Sales(table, products, shelf, report, self.ledger)
 
     def _dated(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         """With `t`, the period counted from 0."""
@@ -97,6 +104,7 @@ class _Builder:
         return rows
 
     def _summed(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        rows = rows.drop(LINE_MARKS, strict=False)
         if self.pools:
             thin = pl.col("store").is_in(list(self.pools))
             rows = rows.filter(pl.col("units").is_not_null() | ~thin)
@@ -113,7 +121,7 @@ class _Builder:
     def _filled(self, cells: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         block = fill_gaps(cells, self.openings, self.calendar, tally, self._make_room)
         block = block.with_columns(self.calendar.dates(codes(block["t"]) + self.origin))
-        return without_blanks(join_sides(block, self.sides, tally), tally)
+        return without_blanks(join_sides(block, self.sides), tally)
 
     def _make_room(self, rows: int) -> None:
         self.filled_rows.append(rows)
@@ -174,7 +182,21 @@ def _require_periods(count: int) -> None:
         )
 
 
-def currency_unit(records: pl.DataFrame) -> float:
+def _require_costs_of_one_unit(shelf: pl.DataFrame) -> None:
+    """No shop sells most of its goods for under a third of their cost."""
+    costed = shelf.drop_nulls("cost")
+    dear = costed.filter(pl.col("cost") > 3 * pl.col("current_price"))
+    if dear.height > costed.height / 2:
+        product, cost, price = dear.select("product", "cost", "current_price").row(0)
+        raise InputError(
+            f"Most costs are several times their price: {product} costs {cost:g} and sells "
+            f"for {price:g}. They may be of a case, or in another unit.",
+            "Give the cost of one unit in the prices' currency, or ignore that column.",
+            column="cost",
+        )
+
+
+def _currency_unit(records: pl.DataFrame) -> float:
     sample = records.gather_every(records.height // 5000 + 1).filter(
         pl.col("units") > 0, pl.col("price") > 0
     )

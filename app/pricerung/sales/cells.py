@@ -11,6 +11,16 @@ _NO_PROMOTION = [*_NO, *BLANK_NUMBERS, "regular", "normal", "base", "no promo", 
 _VOID = r"^(void|cancel|refunded$|return|refund$|failed|declined|expired)|^[0-9]+[-/.][0-9]+[-/.]"
 
 
+def bad_cell(
+    column: pl.Series, at: pl.Series, rows: pl.Series, fault: str, remedy: str
+) -> InputError:
+    """`at` has the positions of the bad cells, and `rows` the number of every row."""
+    row, value = rows[at[0]], str(column[at[0]])[:60]
+    others = f" The same goes for {len(at) - 1:,} more rows." if len(at) > 1 else ""
+    cause = f"Row {row}, column {column.name!r}: {value!r} is {fault}.{others}"
+    return InputError(cause, remedy, row=row, column=column.name)
+
+
 def read_codes(column: pl.Series) -> pl.Series:
     """Trimmed text as an Enum in sorted order, so that 0017 stays 0017 and sorting is cheap."""
     text = column.cast(pl.String)

@@ -1,9 +1,8 @@
 """The smallest step of a price, as the prices themselves show it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from pricerung.arrays import Floats
 
 
 def unit_of(prices: Floats, revenues: Floats | None = None) -> float:

@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.sales.history import Uploads
 from pricerung.sales.report import Factor
-from pricerung.sales.runs import Floats, Ints, Mask, following, series_begin
+from pricerung.sales.runs import following, series_begin
 
 FEWEST_SWITCHES = 16
 
@@ -83,7 +84,7 @@ def _numbers(column: pl.Series, words: pl.Series | None) -> Floats:
     return column.cast(pl.Float64).to_numpy()
 
 
-def _changes(values: Floats, first: Mask) -> bool:
+def _changes(values: Floats, first: Bools) -> bool:
     starts = np.flatnonzero(first)
     return bool((np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts)).any())
 

@@ -19,13 +19,18 @@ import polars as pl
 
 from pricerung.errors import InputError
 from pricerung.sales import frames, limits
-from pricerung.sales.cells import read_factor
+from pricerung.sales.cells import bad_cell, read_factor
+from pricerung.sales.dates import looks_like_dates, read_dates
 from pricerung.sales.numbers import NumberStyle
+from pricerung.sales.options import Encoding, ReadOptions
 from pricerung.sales.sheets import LONGEST_ROW, Sheet, from_delimited, from_grid, known_headers
 
 FORMS = "Send CSV, TSV, xlsx, Parquet, JSON or JSON Lines; text may be gzipped or zipped."
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+# Several control characters, or not one ASCII character in hundreds.
+_NOT_A_TABLE = re.compile(r"(?:[^\0-\x08]*[\0-\x08]){4}|[^\0-\x7f]{200}")
+_JSON = re.compile(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])')
 _DAMAGED = (
     *(EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError),
     *(fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException),
@@ -33,20 +38,28 @@ _DAMAGED = (
 
 
 def read_table(source: Any) -> pl.DataFrame:
-    """Any table with no retail meaning put on it: numbers as Float64, the rest as text."""
-    sheet = open_sheet(source)
-    frame = sheet.frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    style = NumberStyle.of(frame, semicolons=sheet.semicolons)
-    return pl.DataFrame([read_factor(column, style)[0] for column in frame])
+    """Any table with no retail meaning put on it: numbers as Float64, dates, and text."""
+    sheet = open_sheet(source, ReadOptions())
+    style = NumberStyle.of(sheet.frame, semicolons=sheet.semicolons)
+    columns = []
+    for column in sheet.frame:
+        if looks_like_dates(column):
+            values = read_dates(column, None, "dmy")[0]
+        else:
+            values, junk = read_factor(column, style)
+            if len(junk):
+                raise bad_cell(column, junk, sheet.rows, "not a number", "Correct or empty it.")
+        columns.append(values.alias(column.name))
+    return pl.DataFrame(columns).filter(pl.any_horizontal(pl.all().is_not_null()))
 
 
-def open_sheet(source: Any, sheet: str | None = None, codes: Collection[str] = ()) -> Sheet:
+def open_sheet(source: Any, options: ReadOptions, codes: Collection[str] = ()) -> Sheet:
     """A path, bytes, a frame or a list of records. The columns in `codes` keep their spelling."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         return Sheet(frames.from_object(source))
     try:
         with _unpacked(source) as stream:
-            return _read(stream, sheet, codes)
+            return _read(stream, options, codes)
     except _DAMAGED as error:
         detail = str(error).partition("\n")[0][:200]
         raise InputError(f"The file is damaged or cut short ({detail}).", FORMS) from None
@@ -63,7 +76,7 @@ def _unpacked(source: Any) -> Iterator[IO[bytes]]:
         limits.check(_size(stream), limits.MAX_BYTES, "bytes", "Send it gzipped or as Parquet.")
         if packed := _packed_content(stream):
             stream = stack.enter_context(tempfile.TemporaryFile())
-            _scan(packed, copy_to=stream)
+            _count_lines(packed, copy_to=stream)
         yield stream
 
 
@@ -97,13 +110,12 @@ def _packed_content(stream: IO[bytes]) -> Any:
     return archive.open(names[0])
 
 
-def _scan(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> tuple[int, bool]:
-    """The count of lines and whether all is ASCII, stopping at the first limit that is passed."""
-    size, lines, unbroken, is_ascii = 0, 0, 0, True
+def _count_lines(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> int:
+    """Reads a piece at a time, and stops at the first limit that is passed."""
+    size = lines = unbroken = 0
     while chunk := stream.read(2**16):
         size += len(chunk)
         lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-        is_ascii &= chunk.isascii()
         limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
         limits.check(lines - 1, limits.MAX_ROWS, "rows")
         unbroken = 0 if re.search(b"[\n\r}]", chunk) else unbroken + len(chunk)
@@ -111,23 +123,21 @@ def _scan(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> tuple[int, boo
         if copy_to:
             copy_to.write(chunk)
     stream.seek(0)
-    return lines, is_ascii
+    return lines
 
 
-def _read(stream: IO[bytes], sheet: str | None, codes: Collection[str]) -> Sheet:
+def _read(stream: IO[bytes], options: ReadOptions, codes: Collection[str]) -> Sheet:
     head = _head(stream)
     if head.startswith(b"PAR1"):
         return _read_parquet(stream)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _read_workbook(stream, sheet)
-    document = re.match(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])', head)
-    if document:
+        return _read_workbook(stream, options.sheet)
+    is_json = _JSON.match(head)
+    if is_json:
         _check_document(_size(stream))
-    lines, is_ascii = _scan(stream)
-    text = stream if is_ascii else _as_utf8(stream)
-    if len(re.findall(b"[\0-\x08]", _head(text))) > 3:
-        raise _binary()
-    return Sheet(frames.from_json(text.read())) if document else from_delimited(text, lines, codes)
+    lines = _count_lines(stream)
+    text = _as_utf8(stream.read(), options.encoding)
+    return Sheet(frames.from_json(text)) if is_json else from_delimited(text, lines, codes)
 
 
 def _check_document(size: int) -> None:
@@ -135,17 +145,18 @@ def _check_document(size: int) -> None:
     limits.check(size, limit, "bytes of JSON or unpacked xlsx", "Send it as CSV or Parquet.")
 
 
-def _as_utf8(stream: IO[bytes]) -> IO[bytes]:
-    matches = charset_normalizer.from_bytes(stream.read(), cp_isolation=_ENCODINGS, threshold=10)
-    if not matches:
-        raise _binary()
-    # A few accents are too little for the library's own ranking, which takes them for Japanese.
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    return stream if match.encoding == "utf_8" else io.BytesIO(str(match).encode())
-
-
-def _binary() -> InputError:
-    return InputError("The file is binary, or text in an encoding that is not known.", FORMS)
+def _as_utf8(data: bytes, encoding: Encoding | None) -> bytes:
+    # Only the start is judged: among names full of symbols the library takes UTF-8 for cp1252.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=[*_UNICODE, encoding or "cp1252"], steps=1, chunk_size=64, threshold=1
+    ).best()
+    text = str(match or "")
+    if match is None or _NOT_A_TABLE.match(text[:1000]):
+        raise InputError(
+            f"The file is binary, or text that is not UTF-8, UTF-16 or {encoding or 'cp1252'}.",
+            f"{FORMS} Save text as UTF-8, or set the option `encoding`.",
+        )
+    return text.encode()
 
 
 def _read_parquet(stream: IO[bytes]) -> Sheet:

@@ -47,7 +47,6 @@ def from_object(source: Any) -> pl.DataFrame:
 
 def from_json(text: bytes) -> pl.DataFrame:
     """A list of records, an object that holds one, or JSON Lines."""
-    text = text.removeprefix(b"\xef\xbb\xbf")
     try:
         document = pydantic_core.from_json(text)
     except ValueError as error:

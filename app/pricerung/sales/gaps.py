@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.sales import limits
 from pricerung.sales.cells import levels
+from pricerung.sales.headers import listing
 from pricerung.sales.periods import Calendar, stride
-from pricerung.sales.runs import Floats, Ints, Mask, begins, codes, ends, extents, series_begin
+from pricerung.sales.runs import begins, codes, ends, extents, previous, series_begin
 from pricerung.sales.tally import Tally
 
 # A store that sells this many units a period is closed when it sells none.
@@ -25,12 +27,12 @@ TO_WEEKS = "Set the option `period` to week, or split it."
 class Openings:
     """When each store traded. A `slot` is a store and period: a position in the flat `is_open`."""
 
-    is_open: Mask
+    is_open: Bools
     # The open slots in order, and for every slot how many of them come up to it.
     slots: Ints
     rank: Ints
     # By store: whether it was open in the last quarter.
-    still_open: Mask
+    still_open: Bools
 
     @classmethod
     def of(cls, blocks: list[pl.DataFrame], width: int, calendar: Calendar) -> Self:
@@ -51,7 +53,7 @@ def _slots(cells: pl.DataFrame, width: int) -> Ints:
     return codes(cells["store"]) * width + cells["t"].to_numpy()
 
 
-def _traded(sold: Floats, written: Mask, calendar: Calendar) -> Mask:
+def _traded(sold: Floats, written: Bools, calendar: Calendar) -> Bools:
     """A busy store is open when it sells. A quiet one also between, on weekdays that it keeps."""
     selling = sold > 0
     quiet = sold.sum(axis=1) < _BUSY_STORE * np.maximum(selling.sum(axis=1), 1)
@@ -91,12 +93,13 @@ def fill_gaps(
     gap = np.roll(rank, -1) - rank - 1
     gap[last] = openings.rank[(store + 1) * width - 1] - rank[last]
     unlisted, brisk = _judge_gaps(gap, units, first, calendar)
+    listed = ~unlisted[last] & openings.still_open[store] & ~_stale(cells, first, calendar, tally)
     cells = cells.with_columns(
         slot=slot.astype(np.uint32),
         stockout=pl.col("stockout").fill_null(False)
         if "stockout" in cells
         else pl.Series(first & False),
-        listed=np.repeat(~unlisted[last] & openings.still_open[store], extents(first)[1]),
+        listed=np.repeat(listed, extents(first)[1]),
         recorded=np.ones(len(first), dtype=bool),
     )
     gap[unlisted] = 0
@@ -121,7 +124,23 @@ def fill_gaps(
     return filled.select(cells.columns)
 
 
-def _judge_gaps(gap: Ints, units: Floats, first: Mask, calendar: Calendar) -> tuple[Mask, Mask]:
+def _stale(cells: pl.DataFrame, first: Bools, calendar: Calendar, tally: Tally) -> Bools:
+    """By product and store: whether its last weeks are all unknown, and so its price today is."""
+    last = np.flatnonzero(ends(first))
+    if not (cells["units"].has_nulls() or cells["price"].has_nulls()):
+        return np.zeros(len(last), dtype=bool)
+    known = (cells["price"].is_not_null() | (cells["units"] == 0)).fill_null(False).to_numpy()
+    seen, t = previous(known, first)[last], cells["t"].to_numpy()
+    stale = (last - seen >= 3) & (t[last] - t[seen] >= calendar.periods(14))
+    if names := cells["product"].gather(last[stale]).unique(maintain_order=True).to_list():
+        tally.warnings.append(
+            f"The last weeks of {listing(names, 5)} have no quantity or price that can be used, "
+            "so there they count as no longer on sale."
+        )
+    return stale
+
+
+def _judge_gaps(gap: Ints, units: Floats, first: Bools, calendar: Calendar) -> tuple[Bools, Bools]:
     """By row: whether the gap after it is too long for chance, and whether any gap would be."""
     unlisted, brisk = np.zeros((2, len(gap)), dtype=bool)
     if not gap.any():
@@ -140,14 +159,16 @@ def _judge_gaps(gap: Ints, units: Floats, first: Mask, calendar: Calendar) -> tu
     return unlisted, brisk
 
 
-def _too_long(run: Ints, empty: Ints, periods: Ints, calendar: Calendar) -> Mask:
+def _too_long(run: Ints, empty: Ints, periods: Ints, calendar: Calendar) -> Bools:
     """Whether a run with no sale is beyond chance, judging by the product's other periods."""
     chance_of_none = (empty - run + 1) / (periods - run + 2)
     long = run >= max(3, calendar.periods(14))
     return long & (run * np.log(chance_of_none) < np.log(_CHANCE))
 
 
-def mark_stockouts(table: pl.DataFrame, first: Mask, calendar: Calendar, tally: Tally) -> pl.Series:
+def mark_stockouts(
+    table: pl.DataFrame, first: Bools, calendar: Calendar, tally: Tally
+) -> pl.Series:
     """Periods marked out of stock, and long runs of written zeros from a product that sells."""
     none = table["units"].to_numpy() == 0
     out = table["stockout"].to_numpy()

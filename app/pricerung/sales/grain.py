@@ -5,11 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools
 from pricerung.errors import InputError
 from pricerung.sales.headers import plain
 from pricerung.sales.options import Grain
 from pricerung.sales.records import Records
-from pricerung.sales.runs import Mask, extents
+from pricerung.sales.runs import extents
 
 _OF_THE_SALE = re.compile(
     "disc|coupon|tax|vat$|total|amount|profit|margin|refund|shipping|billing|payment|paid|tender"
@@ -18,7 +19,7 @@ _OF_THE_SALE = re.compile(
 )
 
 
-def infer_grain(records: Records, first: Mask) -> Grain:
+def infer_grain(records: Records, first: Bools) -> Grain:
     """`first` marks the first row of each date, store and product."""
     rows = records.frame
     if "receipt" in records.roles or plain(records.roles.single["units"]) == "lineitemquantity":
@@ -52,7 +53,7 @@ def infer_grain(records: Records, first: Mask) -> Grain:
     return "lines"
 
 
-def _changes_within(column: pl.Series, first: Mask) -> float:
+def _changes_within(column: pl.Series, first: Bools) -> float:
     """How often the value changes within one date, store and product, on average."""
     changes = (column != column.shift()).fill_null(False).to_numpy() & ~first
     return float(changes.sum() / first.sum())
@@ -64,7 +65,7 @@ def _times_differ(records: Records) -> bool:
     return sample.str.extract("([0-9]{1,2}:[0-9]{2})").drop_nulls().n_unique() > 3
 
 
-def _refuse_unmapped_store(records: Records, first: Mask) -> None:
+def _refuse_unmapped_store(records: Records, first: Bools) -> None:
     cell = pl.Series("cell", np.cumsum(first))
     for name, header in records.factors.items():
         column = records.frame[name].alias("value")
@@ -77,7 +78,7 @@ def _refuse_unmapped_store(records: Records, first: Mask) -> None:
             )
 
 
-def drop_line_details(records: Records, first: Mask) -> None:
+def drop_line_details(records: Records, first: Bools) -> None:
     """A factor describes the day. What differs from line to line describes the sale."""
     same_cell = pl.Series(~first)
     for name, header in list(records.factors.items()):

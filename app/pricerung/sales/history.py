@@ -13,8 +13,6 @@ from pricerung.errors import InputError
 from pricerung.sales.options import DateOrder, DecimalMark, Grain, Period, ReadOptions
 from pricerung.sales.report import ColumnUse, Factor, QualityReport, RowCount, Totals
 
-__all__ = ["Factor", "Ledger", "Sales"]
-
 FORMAT = 1
 KEYS = ["product", "store", "date"]
 COLUMNS = [
@@ -75,13 +73,22 @@ class Sales:
     """
 
     table: pl.DataFrame
-    factors: list[Factor]
     products: pl.DataFrame
     shelf: pl.DataFrame
-    period: Period
-    currency_unit: float
     report: QualityReport
     ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def factors(self) -> list[Factor]:
+        return self.report.factors
+
+    @property
+    def period(self) -> Period:
+        return self.report.period
+
+    @property
+    def currency_unit(self) -> float:
+        return self.report.currency_unit
 
     def __repr__(self) -> str:
         report = self.report
@@ -148,19 +155,10 @@ class Sales:
         def frame(name: str) -> pl.DataFrame:
             return pl.read_parquet(archive.read(f"{name}.parquet"))
 
-        report = manifest.report
         sides = [frame(f"side{number}") for number in range(manifest.sides)]
         table, records = frame("table"), frame("records")
         shared = [name for name in manifest.record_columns if name not in records]
         if shared:
             records = records.hstack(table.select(shared).filter(table["recorded"]))
-        return cls(
-            table=table,
-            factors=report.factors,
-            products=frame("products"),
-            shelf=frame("shelf"),
-            period=report.period,
-            currency_unit=report.currency_unit,
-            report=report,
-            ledger=Ledger(manifest.uploads, records.select(manifest.record_columns), sides),
-        )
+        ledger = Ledger(manifest.uploads, records.select(manifest.record_columns), sides)
+        return cls(table, frame("products"), frame("shelf"), manifest.report, ledger)

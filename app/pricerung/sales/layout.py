@@ -4,6 +4,7 @@ import polars as pl
 
 from pricerung.errors import InputError
 from pricerung.sales import wide
+from pricerung.sales.cells import levels, read_codes
 from pricerung.sales.dates import looks_like_dates
 from pricerung.sales.headers import Roles, assign_roles, listing, plain, role_of
 from pricerung.sales.options import Columns
@@ -11,6 +12,7 @@ from pricerung.sales.report import ColumnUse
 from pricerung.sales.sheets import Sheet
 from pricerung.sales.tally import Tally
 
+_CURRENCY = ("currency", "currencycode", "wahrung", "devise", "moneda")
 _TOTAL = r"(?i)^\W*((grand|sub)[\s-]*)?(totals?|totale|sum|summe|gesamt|gesamtsumme|合計)\b"
 
 
@@ -19,7 +21,7 @@ class Layout:
 
     def __init__(self, sheet: Sheet, tally: Tally) -> None:
         self.cells = sheet.frame.clone()
-        self.rows = pl.int_range(sheet.frame.height, dtype=pl.UInt32, eager=True) + sheet.first_row
+        self.rows = sheet.rows
         self.semicolons = sheet.semicolons
         self.tally = tally
         self.roles = Roles()
@@ -32,14 +34,15 @@ class Layout:
             self._lengthen(products)
             self._assign(Columns(), mapping.over(inherited))
         self._require_roles()
+        self._refuse_doubles("units", "price", "revenue", "gross_revenue")
         self._join_year()
         self._continue_orders()
-        self._warn_of_doubles()
+        self._refuse_mixed_currencies()
         return self._with_uses()
 
     def as_side(self, mapping: Columns, of_sales: Columns) -> "Layout":
-        """The sales' mapping applies to the headers that the two share."""
-        given = of_sales.model_dump(exclude_defaults=True).items()
+        """The sales' mapping applies to the headers that the two share, but ignores none."""
+        given = of_sales.model_dump(exclude_defaults=True, exclude={"ignore"}).items()
         headers = {role: header for role, header in given if not isinstance(header, dict)}
         self._assign(mapping, Columns.parse(headers))
         if "date" in self.roles:
@@ -55,6 +58,7 @@ class Layout:
                 f"its columns are {listing(self.cells.columns)}.",
                 "Name the key in its mapping.",
             )
+        self._refuse_doubles()
         return self._with_uses()
 
     def take(self, role: str) -> pl.Series:
@@ -150,18 +154,34 @@ class Layout:
         self.cells = self.cells.with_columns(numbers.select(date.alias(header)))
         self.uses[header] = ColumnUse(column=header, role="date", note="Read with the year.")
 
-    def _warn_of_doubles(self) -> None:
-        taken = self.roles.by_header()
-        used = {
-            plain(header): header
-            for role, header in self.roles.single.items()
-            if role not in self.roles.mapped
-        }
+    def _refuse_doubles(self, *amounts: str) -> None:
+        """Only the user knows whether `Price (net)` or `Price (gross)` is the one."""
+        roles, taken = self.roles, self.roles.by_header()
+        weighty = {"date", "store", "product", "cost", "regular_price", *amounts} - roles.mapped
+        guessed = {plain(header): role for role, header in roles.single.items() if role in weighty}
         for header in self.cells.columns:
-            if header not in taken and (twin := used.get(plain(header))):
-                self.tally.warnings.append(
-                    f"Of the columns {twin!r} and {header!r}, the first was used."
+            if header in taken or not (role := guessed.get(plain(header))):
+                continue
+            first, second = self.cells[roles.single[role]], self.cells[header]
+            if second.count() and not second.equals(first):
+                raise InputError(
+                    f"Both {first.name!r} and {header!r} may be the {role}, and they differ.",
+                    f'Name one in the column mapping, as in {{"{role}": "{first.name}"}}.',
+                    column=header,
                 )
+            roles.many["ignore"].append(header)
+
+    def _refuse_mixed_currencies(self) -> None:
+        for column in self.cells:
+            if plain(column.name) in _CURRENCY and column.name not in self.roles.by_header():
+                words = levels(read_codes(column)).str.to_uppercase()
+                found = words.filter(words.str.contains("^[A-Z]{3}$")).unique().sort().to_list()
+                if len(found) > 1:
+                    raise InputError(
+                        f"Column {column.name!r} shows several currencies: {listing(found)}.",
+                        "Send one dataset for each, or ignore it if all amounts are in one.",
+                        column=column.name,
+                    )
 
     def _continue_orders(self) -> None:
         """An order's later lines leave its date, store and status blank."""

@@ -6,20 +6,20 @@ from pricerung.errors import InputError
 from pricerung.sales.cells import levels
 from pricerung.sales.headers import listing
 from pricerung.sales.history import KEYS
-from pricerung.sales.options import Grain
+from pricerung.sales.options import Grain, ReadOptions
 from pricerung.sales.periods import Calendar, spacing
-from pricerung.sales.records import ONE_STORE
+from pricerung.sales.records import LINE_MARKS, ONE_STORE
 from pricerung.sales.runs import in_order
 from pricerung.sales.tally import Tally
 
 
 def merge(
-    old: pl.DataFrame, new: pl.DataFrame, grain: Grain, restate: bool, tally: Tally
+    old: pl.DataFrame, new: pl.DataFrame, grain: Grain, options: ReadOptions, tally: Tally
 ) -> pl.DataFrame:
     if old.is_empty():
         return new
     _check_alike(old, new, grain)
-    if missing := [name for name in old.columns if name not in new]:
+    if missing := [name for name in old.columns if name not in (*new.columns, *LINE_MARKS)]:
         tally.warnings.append(
             f"The latest upload lacks {listing(missing)}, which earlier ones had."
         )
@@ -31,22 +31,59 @@ def merge(
         rows.with_columns(pl.col(key).cast(pl.String).cast(codes) for key, codes in shared.items())
         for rows in (old, new)
     )
-    on = ["store", "date"] if restate or grain == "lines" else KEYS
+    on = ["store", "date"] if options.restate or grain == "lines" else KEYS
     sent = new.select(on).unique().with_columns(sent=True)
     again = (
         old.select(on).join(sent, on=on, how="left", maintain_order="left")["sent"].is_not_null()
     )
-    if restate or grain == "periods":
+    if options.restate or grain == "periods":
         tally.count("replaced", old, again & pl.col("units").is_not_null())
         old = old.filter(~again)
     elif dates := old["date"].filter(again).n_unique():
-        tally.warnings.append(
-            f"The latest upload added lines to {dates} dates that already had some. If it repeats "
-            "them, send it again with `restate`."
-        )
+        if not options.add:
+            _refuse_repeated_lines(old.filter(again), new)
+        tally.warnings.append(f"The latest upload added lines to {dates} dates that had some.")
     merged = pl.concat([old, new], how="diagonal")
     in_order(merged)
     return merged
+
+
+def _refuse_repeated_lines(old: pl.DataFrame, new: pl.DataFrame) -> None:
+    """Exports that overlap would double their shared days. `old` has the lines of those days.
+
+    Prices are not compared, since a day is often exported again to correct them.
+    """
+    new = new.join(old.select("store", "date").unique(), on=["store", "date"], how="semi")
+    marks = [mark for mark in LINE_MARKS if _has_mark(old, mark) and _has_mark(new, mark)]
+    line = [*KEYS, "units", *marks]
+    stored, sent = pl.col("stored"), pl.col("sent")
+    counts = old.group_by(line).len("stored")
+    counts = counts.join(new.group_by(line).len("sent"), on=line, how="full", coalesce=True)
+    shared = pl.min_horizontal(stored, sent).sum()
+    if marks:
+        repeats = shared >= 0.3 * pl.min_horizontal(stored.sum(), sent.sum())
+    else:
+        # Equal lines are common, so it takes the whole stored day, or whole products of it.
+        repeats = (shared >= 0.9 * stored.sum()) | (
+            sent.filter(sent == stored).sum() >= 0.9 * sent.sum()
+        )
+    counts = counts.with_columns(pl.col("stored", "sent").fill_null(0))
+    days = counts.group_by("date").agg(shared=shared, repeats=repeats)
+    repeated = days.filter("repeats")
+    # One or two equal lines, or a few thin days among many, are chance.
+    if repeated["shared"].sum() >= 3 and repeated.height >= days.height / 3:
+        first, last = repeated["date"].min(), repeated["date"].max()
+        raise InputError(
+            f"{repeated['shared'].sum():,} of these lines equal lines that are already stored, "
+            f"from {first!s} to {last!s}, so the two exports seem to overlap.",
+            "Set the option `restate` to replace the stored lines of this upload's dates and "
+            "stores, or `add` if these are further sales.",
+        )
+
+
+def _has_mark(rows: pl.DataFrame, mark: str) -> bool:
+    """A date that is written with midnight has no time."""
+    return mark in rows and not rows[mark].has_nulls() and (rows[mark] != 0).any()
 
 
 def _check_alike(old: pl.DataFrame, new: pl.DataFrame, grain: Grain) -> None:

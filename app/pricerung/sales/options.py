@@ -1,9 +1,9 @@
 """How to read a sales file. Everything here is optional: what is not given is inferred."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from pricerung.options import Options
 from pricerung.sales.limits import MAX_COLUMNS
@@ -14,6 +14,7 @@ Grain = Literal["periods", "lines"]
 Period = Literal["day", "week", "month", "number"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
+Encoding = Literal["cp1252", "cp1250", "cp1251", "cp932"]
 
 
 class Constant(Options):
@@ -75,7 +76,7 @@ class Columns(Options):
 
 
 class ReadOptions(Options):
-    """How to read an upload. A later upload inherits what it leaves out, `restate` apart."""
+    """How to read an upload. A later upload inherits all but `sheet`, `restate` and `add`."""
 
     columns: Columns = Columns()
     """Which column holds what."""
@@ -87,12 +88,23 @@ class ReadOptions(Options):
     """Settles dates such as 01/02/2024: `dmy` is 1 February, `mdy` is 2 January."""
     decimal: DecimalMark | None = None
     """The decimal mark, which settles numbers such as 1,234."""
+    encoding: Encoding | None = None
+    """Of text that is not UTF-8 or UTF-16: Western (the default), Central European, Cyrillic or
+    Japanese."""
     sheet: Header | None = None
-    """The sheet of a workbook. By default, the first that holds sales."""
+    """The sheet of a workbook. By default, the one with most usual headers."""
     currency_unit: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
     """The smallest step of a price, such as 0.01 or 1. By default it is read from the prices."""
     restate: bool = False
     """When adding till lines: replace the earlier lines of the same dates and stores."""
+    add: bool = False
+    """When adding till lines: they are further sales, though they look like stored ones."""
+
+    @model_validator(mode="after")
+    def _restates_or_adds(self) -> Self:
+        if self.restate and self.add:
+            raise ValueError("An upload either restates or adds, so set only one of the two")
+        return self
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Ints
 from pricerung.errors import InputError
 from pricerung.sales.options import Grain, Period
-from pricerung.sales.runs import Ints, codes
+from pricerung.sales.runs import codes
 
 # Numbered periods are taken for weeks wherever a length of time matters.
 DAYS = {"day": 1, "week": 7, "month": 30, "number": 7}
@@ -91,13 +92,3 @@ class Calendar:
         outside = np.concatenate([days[0] - np.arange(1, 8), days[-1] + np.arange(1, 8)])
         missed = self.index(pl.Series(outside[np.isin(outside % 7, trading)]).cast(pl.Date))
         return np.intersect1d(missed, self.index(pl.Series(days[[0, -1]]).cast(pl.Date))).tolist()
-
-
-def stray_dates(dates: pl.Series) -> pl.Series:
-    """A few rows a year or more before or after all the rest, as from a mistyped year."""
-    counts = dates.alias("date").value_counts().sort("date")
-    year = 330 if dates.dtype == pl.Date else 1000
-    era = (pl.col("date").to_physical().diff() > year).fill_null(False).cum_sum()
-    few = pl.col("count").sum().over(era) <= max(1, 0.01 * len(dates))
-    stray = counts.filter(few & (pl.len() > 8))["date"]
-    return dates.is_in(stray.implode()) if len(stray) < counts.height else dates.is_null()

@@ -7,22 +7,31 @@ from typing import Any
 import polars as pl
 
 from pricerung.errors import InputError
-from pricerung.sales import limits, screening
+from pricerung.sales import amounts, limits
 from pricerung.sales.building import build
-from pricerung.sales.cells import levels
 from pricerung.sales.files import open_sheet
 from pricerung.sales.grain import drop_line_details, infer_grain
 from pricerung.sales.headers import CODES
 from pricerung.sales.history import Ledger, Sales
+from pricerung.sales.keys import screen_keys
 from pricerung.sales.layout import Layout
 from pricerung.sales.merging import merge
 from pricerung.sales.options import Columns, Grain, ReadOptions, SideTable
-from pricerung.sales.periods import stray_dates
-from pricerung.sales.records import Records, read_records
+from pricerung.sales.records import LINE_MARKS, Records, read_records
 from pricerung.sales.runs import in_order
-from pricerung.sales.side import DESCRIPTIONS, add_side, check_joins, tidy_side
-from pricerung.sales.spellings import unify
-from pricerung.sales.tally import ADJUSTED, SET_ASIDE, Tally, add, totals_of
+from pricerung.sales.screening import screen_lines, screen_periods
+from pricerung.sales.side import (
+    DESCRIPTIONS,
+    add_side,
+    check_joins,
+    refuse_other_costs,
+    tidy_side,
+    with_descriptions,
+)
+from pricerung.sales.tally import ADJUSTED, Tally, add, totals_of
+
+# Options that speak of one upload alone. The rest are kept for the next.
+_NOT_INHERITED = {"sheet": None, "restate": False, "add": False}
 
 
 def read_sales(source: Any, *, side: Iterable[Any] = (), **options: Any) -> Sales:
@@ -44,38 +53,37 @@ def extend_sales(sales: Sales, source: Any, *, side: Iterable[Any] = (), **optio
     inherited = {
         name: value for name, value in before.uploads.options if getattr(given, name) is None
     }
-    parsed = given.model_copy(update=inherited | {"sheet": given.sheet})
+    parsed = given.model_copy(update=inherited)
     after = _add_sides(_add_sales(before, source, parsed), side, parsed)
     settings = [(o.period, o.currency_unit) for o in (before.uploads.options, parsed)]
     unchanged = after.records is before.records and after.sides is before.sides
     return sales if unchanged and settings[0] == settings[1] else build(after)
 
 
-def _layout(source: Any, sheet: str | None, tally: Tally, *mappings: Columns) -> Layout:
+def _layout(source: Any, options: ReadOptions, tally: Tally, *mappings: Columns) -> Layout:
     given = (getattr(mapping, role) for mapping in mappings for role in CODES)
     codes = [header for header in given if isinstance(header, str)]
-    return Layout(open_sheet(source, sheet, codes), tally)
+    return Layout(open_sheet(source, options, codes), tally)
 
 
 def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
     earlier, history = ledger.uploads, ledger.records
-    tally, mappings = Tally.after(earlier.counts), (options.columns, earlier.options.columns)
+    tally, mappings = Tally(), (options.columns, earlier.options.columns)
     records = read_records(
-        _layout(source, options.sheet, tally, *mappings).as_sales(*mappings), options, earlier
+        _layout(source, options, tally, *mappings).as_sales(*mappings), options, earlier
     )
-    records.frame = screening.with_price(records)
-    read = add(earlier.read, totals_of(records.frame))
+    records.frame = amounts.with_price(records)
     # Empty rows and totals rows were read too, though they hold no sales.
-    read.rows += tally.total_set_aside().rows - Tally.after(earlier.counts).total_set_aside().rows
+    read = add(totals_of(records.frame), tally.total_set_aside())
     fingerprint = _fingerprint(records)
-    rows, grain = _screen(records, ledger, options, tally)
+    rows, grain = _screen(records, ledger, options, tally, read.rows)
 
-    sides = _with_descriptions(ledger.sides, rows)
+    sides = with_descriptions(ledger.sides, rows)
     rows = rows.drop("row", "void", *DESCRIPTIONS, strict=False)
     # Totals replace each other, so only till lines could be counted twice.
     retried = grain == "lines" and not options.restate and fingerprint in earlier.fingerprints
-    merged = history if retried else merge(history, rows, grain, options.restate, tally)
-    kept = options.model_copy(update={"columns": Columns.over(*mappings), "restate": False})
+    merged = history if retried else merge(history, rows, grain, options, tally)
+    kept = options.model_copy(update={"columns": Columns.over(*mappings), **_NOT_INHERITED})
     if merged.equals(history):
         return Ledger(earlier.model_copy(update={"options": kept}), history, sides)
     of_sides = [use for use in earlier.columns if use.table != "sales"]
@@ -87,60 +95,41 @@ def _add_sales(ledger: Ledger, source: Any, options: ReadOptions) -> Ledger:
         "decimal": records.style.likely,
         "fingerprints": [*earlier.fingerprints, fingerprint],
         "columns": [*records.uses.values(), *of_sides],
-        "read": read,
-        "counts": list(tally.counts.values()),
+        "read": add(earlier.read, read),
+        "counts": Tally([*earlier.counts, *tally.counts.values()]).all(),
         "warnings": tally.warnings,
     }
     return Ledger(records.noted_in(earlier).model_copy(update=settled), merged, sides)
 
 
-def _with_descriptions(sides: list[pl.DataFrame], rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """The names and categories in the sales are kept as one more table of products."""
-    if not (described := [name for name in DESCRIPTIONS if name in rows]):
-        return sides
-    latest = rows.group_by("product").agg(pl.col(described).drop_nulls().last())
-    return add_side(sides, latest.cast(pl.String))
-
-
 def _screen(
-    records: Records, ledger: Ledger, options: ReadOptions, tally: Tally
+    records: Records, ledger: Ledger, options: ReadOptions, tally: Tally, read: int
 ) -> tuple[pl.DataFrame, Grain]:
-    history = ledger.records
-    rows = screening.with_keys(records.frame, tally)
-    for key in ("store", "product", "category"):
-        records.frame = rows = unify(rows, key, history, tally) if key in rows else rows
-    limits.check(len(levels(rows["store"])), limits.MAX_STORES, "stores", "Check the store column.")
-    if history.is_empty() or history["date"].dtype == rows["date"].dtype:
-        dates = pl.concat([history["date"], rows["date"]]) if history.height else rows["date"]
-        rows = tally.set_aside("stray-date", rows, stray_dates(dates).tail(rows.height))
-    _require_rows(rows, tally)
-    records.frame, first = rows, in_order(rows)
-    if history.height and options.grain not in (None, ledger.uploads.grain):
+    """The rows that are sales, in order. `read` is how many the upload had."""
+    history, earlier = ledger.records, ledger.uploads
+    if history.height and options.grain not in (None, earlier.grain):
         raise InputError(
-            f"The history is of {ledger.uploads.grain}, and cannot take {options.grain}.",
+            f"The history is of {earlier.grain}, and cannot take {options.grain}.",
             "Leave out the option `grain`, or start a new dataset.",
         )
-    grain = ledger.uploads.grain if history.height else options.grain or infer_grain(records, first)
+    records.frame = screen_keys(records.frame, history, tally)
+    tally.require_rows(records.frame.height, read)
+    first = in_order(records.frame)
+    grain = earlier.grain if history.height else options.grain or infer_grain(records, first)
     if grain == "lines":
+        amounts.refuse_line_totals_as_prices(records)
         drop_line_details(records, first)
-        rows = screening.screen_lines(records.frame, tally)
+        rows = screen_lines(records.frame, tally)
     else:
-        rows = screening.screen_periods(records, first, tally)
-    _require_rows(rows, tally)
-    rows = screening.screen_prices(rows, history, grain, tally)
-    _require_rows(rows.select(pl.col("units").drop_nulls()), tally)
-    return screening.screen_costs(rows, history, tally) if "cost" in rows else rows, grain
-
-
-def _require_rows(rows: pl.DataFrame, tally: Tally) -> None:
-    if rows.is_empty():
-        reasons = " ".join(
-            f"{count.reason[:-1]}: {count.rows:,}." for count in tally.among(SET_ASIDE)
-        )
-        raise InputError(
-            f"No row is a sale that can be used. {reasons}",
-            "Check the file and the column mapping.",
-        )
+        records.frame = records.frame.drop(LINE_MARKS, strict=False)
+        rows = screen_periods(records, first, options.grain is not None, tally)
+    tally.require_rows(rows.height, read)
+    rows = amounts.screen_prices(rows, history, grain, tally)
+    tally.require_rows(rows["units"].count(), read)
+    if "cost" in rows:
+        divided_before = any(count.code == "cost-per-unit" for count in earlier.counts)
+        rows = amounts.screen_costs(rows, history, tally, divided_before)
+    return rows, grain
 
 
 def _fingerprint(records: Records) -> str:
@@ -175,19 +164,18 @@ def _add_sides(ledger: Ledger, side: Iterable[Any], options: ReadOptions) -> Led
 def _add_side(ledger: Ledger, table: SideTable, label: str, options: ReadOptions) -> Ledger:
     earlier = ledger.uploads
     mappings = Columns.parse(dict(table.columns or {})), earlier.options.columns
-    # A tally of its own, since its empty rows are no part of the sales' totals.
-    own = Tally()
+    tally, options = Tally(), options.model_copy(update={"sheet": None})
     records = read_records(
-        _layout(table.source, None, own, *mappings).as_side(*mappings), options, earlier
+        _layout(table.source, options, tally, *mappings).as_side(*mappings), options, earlier
     )
-    tally = Tally.after(earlier.counts)
-    tally.absorb(Tally.after(own.among(ADJUSTED)))
     side = tidy_side(records, tally)
     check_joins(side, ledger.records)
     sides = add_side(ledger.sides, side)
     if sides is ledger.sides:
         return ledger
+    refuse_other_costs(side, ledger.records)
     uses = [use for use in earlier.columns if use.table != label]
     uses += [use.model_copy(update={"table": label}) for use in records.uses.values()]
-    settled = {"columns": uses, "counts": list(tally.counts.values())}
+    # Its empty rows and totals rows are no part of the sales' totals.
+    settled = {"columns": uses, "counts": Tally([*earlier.counts, *tally.among(ADJUSTED)]).all()}
     return Ledger(records.noted_in(earlier).model_copy(update=settled), ledger.records, sides)

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from pricerung.errors import InputError
 from pricerung.sales import limits
 from pricerung.sales.blocks import each
 from pricerung.sales.cells import (
+    bad_cell,
     levels,
     read_codes,
     read_factor,
@@ -20,7 +20,7 @@ from pricerung.sales.cells import (
     refuse_rounded_codes,
 )
 from pricerung.sales.dates import read_dates
-from pricerung.sales.headers import Roles
+from pricerung.sales.headers import Roles, plain
 from pricerung.sales.history import COLUMNS, Uploads
 from pricerung.sales.layout import Layout
 from pricerung.sales.numbers import NumberStyle, read_numbers
@@ -28,11 +28,19 @@ from pricerung.sales.options import DateOrder, ReadOptions
 from pricerung.sales.report import ColumnUse
 
 AMOUNTS = ("units", "price", "regular_price", "revenue", "gross_revenue", "cost")
+# What tells a till line from an equal one of the same day.
+LINE_MARKS = ("line_minute", "line_receipt")
 # Every name that a column of records may have, other than a factor's.
-RESERVED = {*COLUMNS, *AMOUNTS, "row", "name", "category", "void", "t", "series", "slot", "listed"}
+RESERVED = {
+    *(*COLUMNS, *AMOUNTS, *LINE_MARKS),
+    *("row", "name", "category", "void", "t", "series", "slot", "listed"),
+}
 MAX_LEVELS = 60
 _EMPTY = "It is empty."
+_NO_STOCK = r"(?i)out|^no(ne|t)?\b"
 ONE_STORE = "all"
+# In a larger upload the goods alone tell lines that are sent again from new ones.
+_MOST_MARKED_LINES = 500_000
 
 _BOOKKEEPING = re.compile(
     r"(?i:(^|[ _])(id|no|number|code|zip|phone|email|notes?|comments?|sku)$"
@@ -84,7 +92,7 @@ def read_records(layout: Layout, options: ReadOptions, earlier: Uploads) -> Reco
     stamps = layout.cells.select(single[role] for role in ("date", "receipt") if role in single)
     stamps = stamps.gather_every(stamps.height // 10_000 + 1)
     columns = {role: _amount(layout, role, style) for role in amounts}
-    frame = keys.with_columns(**columns, **_marks(layout, style))
+    frame = keys.with_columns(**columns, **_flags(layout, style), **_line_marks(layout))
     records = Records(frame, layout.roles, layout.uses, {}, [], order, style, stamps)
     # A short later upload shows too little to overturn what a long one showed.
     unusable = {
@@ -124,20 +132,11 @@ def _keys(
     furniture = layout.furniture(keys)
     if len(unreadable := unreadable.filter(~furniture.gather(unreadable))):
         remedy = "Write dates as 2024-01-31, or set the option `date_order`."
-        raise _bad_cell(layout, layout.cells[single["date"]], unreadable, "not a date", remedy)
+        raise bad_cell(layout.cells[single["date"]], unreadable, layout.rows, "not a date", remedy)
     if furniture.any():
         layout.set_aside("total", furniture)
         keys = keys.filter(~furniture)
     return keys, order
-
-
-def _bad_cell(
-    layout: Layout, column: pl.Series, at: pl.Series, fault: str, remedy: str
-) -> InputError:
-    row, value = layout.rows[at[0]], str(column[at[0]])[:60]
-    others = f" The same goes for {len(at) - 1:,} more rows." if len(at) > 1 else ""
-    cause = f"Row {row}, column {column.name!r}: {value!r} is {fault}.{others}"
-    return InputError(cause, remedy, row=row, column=column.name)
 
 
 def _amount(layout: Layout, role: str, style: NumberStyle) -> pl.Series:
@@ -145,24 +144,41 @@ def _amount(layout: Layout, role: str, style: NumberStyle) -> pl.Series:
     numbers, unreadable = read_numbers(column, style)
     if len(unreadable):
         remedy = f"Correct it, or map another column as {role}."
-        raise _bad_cell(layout, column, unreadable, "not a number", remedy)
+        raise bad_cell(column, unreadable, layout.rows, "not a number", remedy)
     # Among sales, a negative amount may be a return's; that is judged later.
     if role in ("cost", "regular_price") and "units" not in layout.roles and (numbers < 0).any():
-        raise _bad_cell(layout, column, (numbers < 0).arg_true(), "negative", "Correct it.")
+        raise bad_cell(column, (numbers < 0).arg_true(), layout.rows, "negative", "Correct it.")
     return numbers
 
 
-def _marks(layout: Layout, style: NumberStyle) -> dict[str, pl.Expr]:
+def _flags(layout: Layout, style: NumberStyle) -> dict[str, pl.Expr]:
     marks, out = {}, []
     if voids := layout.roles.many["void"]:
         marks["void"] = pl.any_horizontal(read_void(layout.cells[header]) for header in voids)
     if "stock" in layout.roles:
         stock = read_factor(layout.take("stock"), style)[0]
-        out.append(stock.str.contains("(?i)out|^no") if stock.dtype == pl.String else stock <= 0)
+        out.append(stock.str.contains(_NO_STOCK) if stock.dtype == pl.String else stock <= 0)
     if "stockout" in layout.roles:
         out.append(read_flag(layout.take("stockout"), style) > 0)
     if out:
         marks["stockout"] = pl.any_horizontal(out).fill_null(False)
+    return marks
+
+
+def _line_marks(layout: Layout) -> dict[str, pl.Series]:
+    """The minute on a 12-hour dial, and the receipt's last digits: both survive a respelling."""
+    single, cells, marks = layout.roles.single, layout.cells, {}
+    if "units" not in layout.roles or cells.height > _MOST_MARKED_LINES:
+        return {}
+    for header in [single["date"], *(name for name in cells.columns if plain(name) == "time")]:
+        text = cells[header].cast(pl.String)
+        if text.head(1000).str.contains(":").any():
+            clock = text.str.extract_groups("([0-9]{1,2}):([0-9]{2})").struct.unnest()
+            hour, minute = clock.cast(pl.Int16)
+            marks["line_minute"] = hour % 12 * 60 + minute
+    if "receipt" in single:
+        digits = cells[single["receipt"]].cast(pl.String).str.extract(r"([0-9]{1,4})(?:\.0)?\D*$")
+        marks["line_receipt"] = digits.cast(pl.Int16)
     return marks
 
 

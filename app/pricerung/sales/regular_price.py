@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.sales.periods import Calendar
-from pricerung.sales.runs import Floats, Ints, Mask, begins, ends, extents, nearest
+from pricerung.sales.runs import begins, ends, extents, nearest
 
 LONGEST_DEAL_DAYS = 28
 # A marked price that lasts longer than this has become the regular one.
@@ -26,7 +27,7 @@ FIRST_DEAL = 0.18
 _MOST_STEPS = 5
 
 
-def on_promotion(promo: Floats, first: Mask) -> Mask:
+def on_promotion(promo: Floats, first: Bools) -> Bools:
     """Above zero; or above its mean for a measure, such as display space, that is seldom zero."""
     starts, sizes = extents(first)
     seldom_off = np.add.reduceat(promo == 0, starts, dtype=np.int64) < 0.1 * sizes
@@ -37,7 +38,7 @@ def on_promotion(promo: Floats, first: Mask) -> Mask:
     )
 
 
-def regular_rows(price: Floats, marked: Mask, t: Ints, first: Mask, calendar: Calendar) -> Mask:
+def regular_rows(price: Floats, marked: Bools, t: Ints, first: Bools, calendar: Calendar) -> Bools:
     """The rows whose price is a regular one. Each product and store has at least one."""
     regular = ~marked
     if marked.any():
@@ -59,8 +60,8 @@ def regular_rows(price: Floats, marked: Mask, t: Ints, first: Mask, calendar: Ca
 
 
 def regular_prices(
-    price: Floats, regular: Mask, recorded: Mask, first: Mask
-) -> tuple[Floats, Mask]:
+    price: Floats, regular: Bools, recorded: Bools, first: Bools
+) -> tuple[Floats, Bools]:
     """The regular price of every row, and the rows that set it.
 
     A promotion at more than the last regular price shows that the regular price has risen.
@@ -74,7 +75,7 @@ def regular_prices(
     return np.maximum(carried, price), regular
 
 
-def _part_weeks(price: Floats, marked: Mask, first: Mask) -> Mask:
+def _part_weeks(price: Floats, marked: Bools, first: Bools) -> Bools:
     """A week's mean price between a deal's and the shelf's, as when a deal starts midweek."""
     before, after = np.roll(price, 1), np.roll(price, -1)
     into = np.roll(marked, -1) & (before > price) & (price > after)
@@ -104,17 +105,17 @@ class _Spells:
     periods: Ints
     series: Ints
 
-    def total(self, values: Mask | Ints) -> Floats:
+    def total(self, values: Bools | Ints) -> Floats:
         """The sum over each series."""
         return np.bincount(self.series, values).astype(float)
 
-    def mean_length(self, chosen: Mask) -> Floats:
+    def mean_length(self, chosen: Bools) -> Floats:
         return self.total(self.periods * chosen) / np.maximum(self.total(chosen), 1)
 
 
 def _unmarked_deals(
-    price: Floats, t: Ints, series: Ints, last_t: Ints, has_marks: Mask, longest: int
-) -> Mask:
+    price: Floats, t: Ints, series: Ints, last_t: Ints, has_marks: Bools, longest: int
+) -> Bools:
     """Over the rows with no mark. `last_t` and `has_marks` are by series."""
     starts, sizes = extents(begins(price, series))
     series = series[starts]
@@ -132,7 +133,7 @@ def _unmarked_deals(
     return np.repeat(deal, sizes)
 
 
-def _deal_spells(spells: _Spells, has_marks: Mask, longest: int) -> Mask:
+def _deal_spells(spells: _Spells, has_marks: Bools, longest: int) -> Bools:
     price, series = spells.price, spells.series
     dip, came_back = _dips(spells, longest)
     edge_cut = np.maximum(_edge_cuts(spells, longest, 1), _edge_cuts(spells, longest, -1))
@@ -153,7 +154,7 @@ def _deal_spells(spells: _Spells, has_marks: Mask, longest: int) -> Mask:
     return runs_deals & ((dip > 0) | (edge_cut >= enough)) | plain_to_see
 
 
-def _dips(spells: _Spells, longest: int) -> tuple[Floats, Mask]:
+def _dips(spells: _Spells, longest: int) -> tuple[Floats, Bools]:
     """The depth of the short dip that a spell is in, or 0; and whether it ends where it began."""
     price, series, last = spells.price, spells.series, len(spells.price) - 1
     dip, came_back = np.zeros(len(price)), np.zeros(len(price), dtype=bool)

@@ -114,6 +114,8 @@ class QualityReport(Result):
     """Whether the rows were periods or till lines."""
     period: Period
     """What one row of the history covers."""
+    step: int = 1
+    """How many periods apart the rows are: 2 for fortnights, 3 for quarters."""
     start: datetime.date | int
     """The first period."""
     end: datetime.date | int

@@ -6,14 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.sales.blocks import BLOCK_ROWS, each
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
-
-def begins(*keys: NDArray[Any]) -> Mask:
+def begins(*keys: NDArray[Any]) -> Bools:
     """True on the first row, and on each whose keys differ from the row before."""
     first = np.zeros(len(keys[0]), dtype=bool)
     first[:1] = True
@@ -22,29 +19,29 @@ def begins(*keys: NDArray[Any]) -> Mask:
     return first
 
 
-def ends(first: Mask) -> Mask:
+def ends(first: Bools) -> Bools:
     return np.roll(first, -1)
 
 
-def extents(first: Mask) -> tuple[Ints, Ints]:
+def extents(first: Bools) -> tuple[Ints, Ints]:
     """Where each run starts, and its length."""
     starts = np.flatnonzero(first)
     return starts, np.diff(starts, append=len(first))
 
 
-def previous(known: Mask, first: Mask) -> Ints:
+def previous(known: Bools, first: Bools) -> Ints:
     """For each row, the last known row of its run up to it; the run's first row if none."""
     rows = np.arange(len(known))
     rows *= known | first
     return np.maximum.accumulate(rows, out=rows)
 
 
-def following(known: Mask, first: Mask) -> Ints:
+def following(known: Bools, first: Bools) -> Ints:
     """For each row, the first known row of its run from it on; the run's last row if none."""
     return len(known) - 1 - previous(known[::-1], ends(first)[::-1])[::-1]
 
 
-def nearest(known: Mask, first: Mask) -> Ints:
+def nearest(known: Bools, first: Bools) -> Ints:
     """The last known row up to each row, or else the first after it."""
     before = previous(known, first)
     return (
@@ -52,7 +49,7 @@ def nearest(known: Mask, first: Mask) -> Ints:
     )
 
 
-def carried(values: Floats, first: Mask) -> Floats:
+def carried(values: Floats, first: Bools) -> Floats:
     """Each NaN replaced by the nearest value of its run."""
     known = ~np.isnan(values)
     return values if known.all() or not known.any() else values[nearest(known, first)]
@@ -63,7 +60,7 @@ def codes(column: pl.Series) -> Ints:
     return column.to_physical().to_numpy().astype(np.int64)
 
 
-def series_begin(rows: pl.DataFrame) -> Mask:
+def series_begin(rows: pl.DataFrame) -> Bools:
     """True on the first row of each product and store."""
     return begins(*(rows[key].to_physical().to_numpy() for key in ("product", "store")))
 
@@ -87,7 +84,7 @@ def _sort_key(rows: pl.DataFrame, time: str) -> Ints:
     return key
 
 
-def in_order(rows: pl.DataFrame, time: str = "date") -> Mask:
+def in_order(rows: pl.DataFrame, time: str = "date") -> Bools:
     """Sort in place by product, store and time, ties as they were; mark where each cell begins."""
     key = _sort_key(rows, time)
     if (key[1:] >= key[:-1]).all():

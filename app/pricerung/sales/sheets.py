@@ -3,12 +3,13 @@
 import csv
 import io
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
@@ -31,6 +32,10 @@ class Sheet:
     # Semicolons go with decimal commas, so there 1.234 may be a thousand and more.
     semicolons: bool = False
 
+    @property
+    def rows(self) -> pl.Series:
+        return pl.int_range(self.frame.height, dtype=pl.UInt32, eager=True) + self.first_row
+
 
 def from_grid(grid: pl.DataFrame) -> Sheet:
     limits.check_shape(*grid.shape)
@@ -41,9 +46,8 @@ def from_grid(grid: pl.DataFrame) -> Sheet:
     return Sheet(frame, first_row=at + 2)
 
 
-def from_delimited(text: IO[bytes], lines: int, codes: Collection[str]) -> Sheet:
-    head = text.read(LONGEST_ROW)
-    tops = {mark: list(islice(_rows(head, mark), _TOP_ROWS)) for mark in "\t;|,"}
+def from_delimited(text: bytes, lines: int, codes: Collection[str]) -> Sheet:
+    tops = {mark: list(islice(_rows(text[:LONGEST_ROW], mark), _TOP_ROWS)) for mark in "\t;|,"}
     separator = max(tops, key=lambda mark: _regularity(tops[mark]))
     top = tops[separator]
     if not any(cell.strip() for row in top for cell in row):
@@ -53,25 +57,29 @@ def from_delimited(text: IO[bytes], lines: int, codes: Collection[str]) -> Sheet
     if at == 0 and all(re.fullmatch(r"-?[0-9]*\.[0-9]+(e.[0-9]+)?", cell) for cell in header):
         at, header = -1, distinct_headers([None] * len(header))  # Bare numbers have no header.
     limits.check_shape(lines - at - 1, len(header))
-    as_text = dict.fromkeys(header, pl.String)
+
+    # Polars is told lines, since it would skip rows to the end of a title's lone inch mark.
+    above, line_end = _through_row(text[:LONGEST_ROW], separator, at), "\n" if lines else "\r"
+
+    # The quickest way that works: plain numbers as numbers, all as text, or row by row.
+    schemas: list[dict[str, Any]] = [dict.fromkeys(header, pl.String)]
     commas = separator == ";" or any(_COMMA.search(cell) for row in top[at + 1 :] for cell in row)
-    numbers = [] if commas else _plain_numbers(header, top[at + 1 :], codes)
-    for schema in [as_text | dict.fromkeys(numbers, pl.Float64)] * bool(numbers) + [as_text]:
-        text.seek(0)
-        with suppress(pl.exceptions.PolarsError):
+    if not commas and (numbers := _plain_numbers(header, top[at + 1 :], codes)):
+        schemas.insert(0, schemas[0] | dict.fromkeys(numbers, pl.Float64))
+    for schema in schemas:
+        with suppress(pl.exceptions.PolarsError, OSError):  # Polars takes "x^2" for zlib.
             frame = pl.read_csv(
                 text,
                 has_header=False,
-                skip_rows=at + 1,
+                skip_lines=above.count(line_end),
                 separator=separator,
-                eol_char="\n" if lines else "\r",
+                eol_char=line_end,
                 schema=schema,
                 missing_columns="insert",
             )
             break
     else:
-        text.seek(0)
-        frame = _read_loosely(text.read(), separator, header, at)
+        frame = _read_loosely(text, separator, header, at)
     return Sheet(frame, first_row=at + 2, semicolons=separator == ";")
 
 
@@ -88,10 +96,21 @@ def _plain_numbers(header: list[str], rows: list[list[str]], codes: Collection[s
     ]
 
 
+def _lines(text: bytes) -> Iterator[str]:
+    # The top of a file may end within a character.
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8", errors="replace", newline="")
+
+
+def _through_row(text: bytes, separator: str, at: int) -> str:
+    """The text up to the end of a row, which may take several lines."""
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
+    list(islice(reader, at + 1))
+    return "".join(islice(_lines(text), reader.line_num))
+
+
 def _rows(text: bytes, separator: str) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8-sig", errors="replace", newline="")
     try:
-        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield from csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     except csv.Error:
         yield ["?"] * (limits.MAX_COLUMNS + 1)  # A cell with no end: no header is this wide.
 
@@ -129,11 +148,7 @@ def known_headers(row: Sequence[str | None]) -> int:
 def _header_row(rows: Sequence[Sequence[str | None]]) -> int:
     """The row with most known headers; failing that, the first that is nearly full."""
     filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
-    full = (
-        0.7 * sorted(count for count in filled if count)[sum(map(bool, filled)) // 2]
-        if any(filled)
-        else 0
-    )
+    full = 0.7 * statistics.median_high([count for count in filled if count] or [0])
     return max(range(len(rows)), key=lambda at: (filled[at] >= full, known_headers(rows[at]), -at))
 
 

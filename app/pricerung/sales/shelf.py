@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools, Floats
 from pricerung.sales.periods import Calendar
 from pricerung.sales.regular_price import on_promotion, regular_prices, regular_rows
-from pricerung.sales.runs import Floats, Mask, carried, extents, following, series_begin
+from pricerung.sales.runs import carried, extents, following, series_begin
 from pricerung.sales.tally import Tally
 
 
@@ -26,13 +27,13 @@ def without_blanks(block: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 
 
 def with_regular_price(
-    block: pl.DataFrame, first: Mask, calendar: Calendar, tally: Tally
-) -> tuple[pl.DataFrame, Mask]:
+    block: pl.DataFrame, first: Bools, calendar: Calendar, tally: Tally
+) -> tuple[pl.DataFrame, Bools]:
     """The block with a regular price and a cost on every row; and the rows that were no deal."""
     price, recorded, promo = (block[name].to_numpy() for name in ("price", "recorded", "promo"))
     marked = on_promotion(promo, first)
     # An added zero shows no price of its own.
-    seen: Mask | slice = slice(None) if recorded.all() else recorded
+    seen: Bools | slice = slice(None) if recorded.all() else recorded
     begin = (
         first if recorded.all() else series_begin(block.select("product", "store").filter(recorded))
     )
@@ -58,7 +59,7 @@ def with_regular_price(
     return block.with_columns(price=price, regular_price=regular, cost=cost), sets_price
 
 
-def shelf_of(block: pl.DataFrame, first: Mask, sets_price: Mask, unit: float) -> pl.DataFrame:
+def shelf_of(block: pl.DataFrame, first: Bools, sets_price: Bools, unit: float) -> pl.DataFrame:
     """A row a product and store."""
     starts, sizes = extents(first)
     last = starts + sizes - 1

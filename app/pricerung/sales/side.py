@@ -60,6 +60,31 @@ def check_joins(side: pl.DataFrame, sales: pl.DataFrame) -> None:
             )
 
 
+def refuse_other_costs(side: pl.DataFrame, sales: pl.DataFrame) -> None:
+    """Either may be out of date, and a price moves with its cost."""
+    if not all(name in rows for name in ("product", "cost") for rows in (side, sales)):
+        return
+    keys = [key for key in keys_of(side) if key != "date"]
+
+    def latest(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.select(*keys_of(rows), "cost").drop_nulls("cost")
+        if "date" in rows:
+            rows = rows.filter(pl.col("date") <= sales["date"].max()).sort(keys_of(rows)[::-1])
+        costs = rows.group_by(keys).agg(pl.col("cost").last())
+        return costs.with_columns(pl.col(keys).cast(pl.String))
+
+    both = latest(side).join(latest(sales), on=keys, suffix="_sold").sort(keys)
+    if differing := both.filter((pl.col("cost") / pl.col("cost_sold") - 1).abs() > 0.01).to_dicts():
+        first = differing[0]
+        raise InputError(
+            f"It gives {first['product']} a cost of {first['cost']:g}, and the sales give "
+            f"{first['cost_sold']:g}; {len(differing):,} costs differ in all.",
+            "Ignore the cost column of one of them. To price at new costs, give `costs` when "
+            "optimizing.",
+            column="cost",
+        )
+
+
 def add_side(sides: list[pl.DataFrame], new: pl.DataFrame) -> list[pl.DataFrame]:
     """A table with the columns of an earlier one adds to it, and restates the keys it repeats."""
     keys = keys_of(new)
@@ -68,6 +93,14 @@ def add_side(sides: list[pl.DataFrame], new: pl.DataFrame) -> list[pl.DataFrame]
     if alike and merged.equals(alike[0]):
         return sides
     return [*(side for side in sides if side.schema != new.schema), merged]
+
+
+def with_descriptions(sides: list[pl.DataFrame], rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """The names and categories in the sales are kept as one more table of products."""
+    if not (described := [name for name in DESCRIPTIONS if name in rows]):
+        return sides
+    latest = rows.group_by("product").agg(pl.col(described).drop_nulls().last())
+    return add_side(sides, latest.cast(pl.String))
 
 
 def describe_products(products: pl.Series, sides: list[pl.DataFrame]) -> pl.DataFrame:
@@ -108,9 +141,8 @@ def aligned(
     return ready
 
 
-def join_sides(block: pl.DataFrame, sides: list[pl.DataFrame], tally: Tally) -> pl.DataFrame:
+def join_sides(block: pl.DataFrame, sides: list[pl.DataFrame]) -> pl.DataFrame:
     """The sales' own values come first, then those of each side table in turn."""
-    own_costs = "cost" in block
     for side in sides:
         keys = keys_of(side)
         if "product" in keys:
@@ -118,10 +150,6 @@ def join_sides(block: pl.DataFrame, sides: list[pl.DataFrame], tally: Tally) -> 
         joined = block.select(keys).join(side, on=keys, how="left", maintain_order="left")
         if "cost" in side and "date" in keys:
             joined = joined.with_columns(_cost_in_force(block.select(keys), side))
-        if own_costs and "cost" in side and (block["cost"] != joined["cost"]).any():
-            tally.warnings.append(
-                "The sales and a side table give different costs; the sales' own were used."
-            )
         block = block.with_columns(_filled(block, column) for column in joined.drop(keys))
     return block
 

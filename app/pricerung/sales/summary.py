@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools
 from pricerung.sales.headers import listing
 from pricerung.sales.history import Uploads
 from pricerung.sales.options import Period
@@ -15,8 +16,8 @@ from pricerung.sales.report import (
     QualityReport,
     Reconciliation,
 )
-from pricerung.sales.runs import Mask, begins, extents
-from pricerung.sales.tally import ADJUSTED, SET_ASIDE, SUSPECT, Tally, add
+from pricerung.sales.runs import begins, extents
+from pricerung.sales.tally import ADJUSTED, SET_ASIDE, SUSPECT, Tally, add, in_words
 
 # What a product needs before its own history can say how it answers to price.
 ENOUGH_PERIODS = 24
@@ -30,6 +31,7 @@ class Findings:
 
     uploads: Uploads
     period: Period
+    step: int
     currency_unit: float
     columns: list[ColumnUse]
     factors: list[Factor]
@@ -48,6 +50,7 @@ def quality_report(
     return QualityReport(
         grain=findings.uploads.grain,
         period=findings.period,
+        step=findings.step,
         start=dates[0],
         end=dates[-1],
         periods=len(dates),
@@ -68,13 +71,13 @@ def quality_report(
     )
 
 
-def movement(table: pl.DataFrame, first: Mask) -> pl.DataFrame:
+def movement(table: pl.DataFrame, first: Bools) -> pl.DataFrame:
     """By product and store, how much the price moved while the product was in stock."""
     starts, sizes = extents(first)
     last = starts + sizes - 1
     price, in_stock = table["price"].to_numpy(), ~table["stockout"].to_numpy()
 
-    def count(mask: Mask) -> np.ndarray:
+    def count(mask: Bools) -> np.ndarray:
         return np.add.reduceat(mask, starts, dtype=np.int64)
 
     periods = count(in_stock)
@@ -98,7 +101,7 @@ def _evidence(series: pl.DataFrame) -> pl.DataFrame:
     weight = pl.col("units") * (pl.col("listed") + 1e-9)
     median = (weight.cum_sum() >= weight.sum() / 2).arg_max()
     by_product = (
-        series.sort("product", "current_price")
+        series.sort("product", "current_price", "store")
         .group_by("product", maintain_order=True)
         .agg(
             pl.col("periods", "price_changes", "highest_seen").max(),
@@ -132,8 +135,7 @@ def _row_warnings(findings: Findings) -> list[str]:
     for count in findings.tally.counts.values():
         many = count.code in SET_ASIDE and count.rows > 0.1 * findings.uploads.read.rows
         if count.code in SUSPECT or many:
-            where = f", such as row {count.examples[0]}" if count.examples else ""
-            warnings.append(f"{count.reason[:-1]} ({count.rows:,} in all{where}).")
+            warnings.append(in_words(count))
     if "conflict" in findings.tally.counts:
         warnings.append(
             "If the rows that disagree are till lines, set the option `grain` to lines."

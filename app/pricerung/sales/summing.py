@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
+from pricerung.arrays import Bools
 from pricerung.sales.blocks import each
 from pricerung.sales.cells import levels, read_codes
 from pricerung.sales.options import Grain
 from pricerung.sales.records import ONE_STORE
-from pricerung.sales.runs import Mask, begins, extents, in_order, series_begin
+from pricerung.sales.runs import begins, extents, in_order, series_begin
 from pricerung.sales.tally import Tally
 from pricerung.sales.till_prices import shelf_prices
 
@@ -38,7 +39,7 @@ def store_pools(blocks: list[pl.DataFrame], width: int) -> dict[str, str]:
     )
 
 
-def _selling(rows: pl.DataFrame, width: int) -> tuple[pl.DataFrame, Mask]:
+def _selling(rows: pl.DataFrame, width: int) -> tuple[pl.DataFrame, Bools]:
     """By product and store, the periods with a sale; and which periods have any row."""
     first, t = series_begin(rows), rows["t"].to_numpy()
     selling = (first | begins(t)) & (rows["units"].to_numpy() > 0)

@@ -1,12 +1,11 @@
 """The count of every row that is dropped, changed or added."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import reduce
-from typing import Self
 
 import polars as pl
 
+from pricerung.errors import InputError
 from pricerung.sales.report import RowCount, Totals
 
 _EXAMPLES = 5
@@ -57,6 +56,19 @@ SUSPECT = (
     *("no-date", "no-product", "no-store", "stray-date", "no-price", "conflict", "price-outlier"),
     *("junk-factor", "cost-per-unit", "cost-outlier", "line-price-outlier", "side-conflict"),
 )
+# Past this share of an upload's rows, what is left would not be the shop's history.
+_TOO_MANY = {
+    "no-date": (0.2, "Write the date on every row."),
+    "no-product": (0.6, "Write the product on every row, or map another column as product."),
+    "no-price": (0.2, "Fill the prices in, or map the column that holds the revenue."),
+    "price-outlier": (0.2, "Write all prices in one unit and currency."),
+    "line-price-outlier": (0.2, "Write all prices in one unit and currency."),
+}
+
+
+def in_words(count: RowCount) -> str:
+    where = f", such as row {count.examples[0]}" if count.examples else ""
+    return f"{count.reason[:-1]} ({count.rows:,} in all{where})."
 
 
 def revenue_of(rows: pl.DataFrame) -> pl.Expr:
@@ -83,14 +95,14 @@ def add(first: Totals | RowCount, second: Totals | RowCount, sign: int = 1) -> T
     )
 
 
-@dataclass
 class Tally:
-    counts: dict[str, RowCount] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    """Counts by code, and warnings. Counts of one code add up."""
 
-    @classmethod
-    def after(cls, counts: Iterable[RowCount], warnings: Iterable[str] = ()) -> Self:
-        return cls({count.code: count for count in counts}, list(warnings))
+    def __init__(self, counts: Iterable[RowCount] = (), warnings: Iterable[str] = ()) -> None:
+        self.counts: dict[str, RowCount] = {}
+        self.warnings = list(warnings)
+        for count in counts:
+            self._add(count)
 
     def count(
         self, code: str, rows: pl.DataFrame, where: pl.Expr | pl.Series | None = None
@@ -128,8 +140,27 @@ class Tally:
         self.count(code, rows, mask)
         return rows.filter(~mask)
 
+    def require_rows(self, left: int, read: int) -> None:
+        """Refuse an upload that has no row left, or too many with one fault."""
+        if not left:
+            reasons = " ".join(map(in_words, self.among(SET_ASIDE)))
+            raise InputError(
+                f"No row is a sale that can be used. {reasons}",
+                "Check the file and the column mapping.",
+            )
+        for code, (share, remedy) in _TOO_MANY.items():
+            if (count := self.counts.get(code)) and count.rows > max(10, share * read):
+                raise InputError(
+                    f"Too many of the {read:,} rows have one fault. {in_words(count)}",
+                    remedy,
+                    row=count.examples[0],
+                )
+
     def total_set_aside(self) -> Totals:
         return reduce(add, self.among(SET_ASIDE), Totals(rows=0, units=0, revenue=0))
+
+    def all(self) -> list[RowCount]:
+        return list(self.counts.values())
 
     def among(self, codes: dict[str, str]) -> list[RowCount]:
         return [self.counts[code] for code in codes if code in self.counts]

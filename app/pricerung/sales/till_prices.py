@@ -7,7 +7,8 @@ sales rising as the price falls in a shop whose prices never moved.
 import numpy as np
 import polars as pl
 
-from pricerung.sales.runs import Floats, Ints, Mask, begins, codes, extents, following, previous
+from pricerung.arrays import Bools, Floats, Ints
+from pricerung.sales.runs import begins, codes, extents, following, previous
 
 # A change of price is believed when coupons alone would fake it less often than this.
 _CHANCE = 1e-3
@@ -17,7 +18,7 @@ _DEEPEST_BULK_RATE = 0.65
 _TIER = ["product", "paid"]
 
 
-def shelf_prices(lines: pl.DataFrame, first: Mask, unit: float) -> tuple[Floats, Mask]:
+def shelf_prices(lines: pl.DataFrame, first: Bools, unit: float) -> tuple[Floats, Bools]:
     """The price of each cell of the sorted lines, and the lines that paid another.
 
     `first` marks the first line of each product, store and period.
@@ -42,7 +43,7 @@ def shelf_prices(lines: pl.DataFrame, first: Mask, unit: float) -> tuple[Floats,
     aside = cells.join(asides, on=_TIER, how="left", maintain_order="left")["aside"]
     support[aside.is_not_null().to_numpy()] *= _ASIDE_WEIGHT
     new_series = begins(product[starts], codes(lines["store"].gather(starts)))
-    price = _steadied(price, support, needed, new_series)
+    price = np.where(priced > 0, _steadied(price, support, needed, new_series), np.nan)
     return price, (paid != price[cell]) & ~np.isnan(paid)
 
 
@@ -70,7 +71,7 @@ def unrounded_by_weight(product: Ints, price: Floats, units: Floats, unit: float
     return price
 
 
-def _offers(lines: pl.DataFrame, mixed: Mask) -> pl.DataFrame:
+def _offers(lines: pl.DataFrame, mixed: Bools) -> pl.DataFrame:
     """A row for each price of a cell that has several, dearest first.
 
     `lines` and `size` are the count and mean quantity of its lines there. `overall` and `cells`
@@ -146,7 +147,7 @@ def _needed(product: Ints, odd_lines: Floats, lines: Floats) -> Floats:
     return np.round(np.log(_CHANCE) / np.log(share)).clip(1)[product]
 
 
-def _steadied(price: Floats, support: Floats, needed: Floats, new_series: Mask) -> Floats:
+def _steadied(price: Floats, support: Floats, needed: Floats, new_series: Bools) -> Floats:
     """Spells of a price that too few lines paid take the price that was believed before them."""
     starts, sizes = extents(begins(price) | new_series)
     level, first = price[starts], new_series[starts]
