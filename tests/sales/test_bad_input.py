@@ -35,6 +35,7 @@ def with_cell(row, column, value):
         (b"date,product,price,units\n", "no rows"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, "binary"),
         (bytes(5000), "binary"),
+        (TEXT.encode("utf-16-le"), "Save text as UTF-8"),
         (gzip.compress(TEXT.encode())[:-20], "damaged"),
         (b"PAR1" + bytes(50), "damaged"),
         (b"PK\x03\x04" + bytes(50), "damaged"),

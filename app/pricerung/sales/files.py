@@ -27,9 +27,6 @@ from pricerung.sales.sheets import LONGEST_ROW, Sheet, from_delimited, from_grid
 
 FORMS = "Send CSV, TSV, xlsx, Parquet, JSON or JSON Lines; text may be gzipped or zipped."
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
-# Several control characters, or not one ASCII character in hundreds.
-_NOT_A_TABLE = re.compile(r"(?:[^\0-\x08]*[\0-\x08]){4}|[^\0-\x7f]{200}")
 _JSON = re.compile(rb'[\s\0\xef\xbb\xbf\xff\xfe]*(\{|\[[\s\0]*[]{["])')
 _DAMAGED = (
     *(EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError),
@@ -136,7 +133,7 @@ def _read(stream: IO[bytes], options: ReadOptions, codes: Collection[str]) -> Sh
     if is_json:
         _check_document(_size(stream))
     lines = _count_lines(stream)
-    text = _as_utf8(stream.read(), options.encoding)
+    text = _as_utf8(stream.read(), options.encoding or "cp1252")
     return Sheet(frames.from_json(text)) if is_json else from_delimited(text, lines, codes)
 
 
@@ -145,18 +142,18 @@ def _check_document(size: int) -> None:
     limits.check(size, limit, "bytes of JSON or unpacked xlsx", "Send it as CSV or Parquet.")
 
 
-def _as_utf8(data: bytes, encoding: Encoding | None) -> bytes:
-    # Only the start is judged: among names full of symbols the library takes UTF-8 for cp1252.
+def _as_utf8(data: bytes, encoding: Encoding) -> bytes:
+    # With next to no sample to rate, the first that decodes wins. Rated on the text, UTF-8 that
+    # is full of € or ™ loses to cp1252.
     match = charset_normalizer.from_bytes(
-        data, cp_isolation=[*_UNICODE, encoding or "cp1252"], steps=1, chunk_size=64, threshold=1
+        data, cp_isolation=["utf_8", "utf_16", encoding], steps=1, chunk_size=1, threshold=10
     ).best()
-    text = str(match or "")
-    if match is None or _NOT_A_TABLE.match(text[:1000]):
+    if match is None or len(re.findall("[\0-\x08]", str(match)[:1000])) > 3:
         raise InputError(
-            f"The file is binary, or text that is not UTF-8, UTF-16 or {encoding or 'cp1252'}.",
+            f"The file is binary, or text that is not UTF-8, {encoding} or UTF-16 with its mark.",
             f"{FORMS} Save text as UTF-8, or set the option `encoding`.",
         )
-    return text.encode()
+    return str(match).encode()
 
 
 def _read_parquet(stream: IO[bytes]) -> Sheet:
