@@ -42,6 +42,7 @@ def upgrade() -> None:
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("beats", sa.Integer(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_workers"),
     )
     op.create_table(
@@ -59,8 +60,9 @@ def upgrade() -> None:
         sa.Column("dataset_id", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("report", sa.JSON(), nullable=False),
-        sa.Column("history", sa.LargeBinary(), nullable=False),
+        sa.Column("outgrown_at", sa.DateTime(), nullable=True),
+        sa.Column("report", sa.Text(), nullable=False),
+        sa.Column("history", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["dataset_id"],
             ["datasets.id"],
@@ -84,6 +86,7 @@ def upgrade() -> None:
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("size", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name="fk_models_dataset_id"),
         sa.PrimaryKeyConstraint("id", name="pk_models"),
     )
@@ -123,10 +126,15 @@ def upgrade() -> None:
         sa.Column("model_id", sa.Text(), nullable=False),
         sa.Column("schedule_id", sa.Text(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("revised_by", sa.Text(), nullable=True),
         sa.Column("decision", sa.JSON(), nullable=True),
+        sa.Column("approved_at", sa.DateTime(), nullable=True),
+        sa.Column("replaced_by", sa.Text(), nullable=True),
         sa.Column("summary", sa.JSON(), nullable=True),
         sa.Column("options", sa.JSON(), nullable=False),
         sa.Column("overrides", sa.JSON(), nullable=False),
+        sa.Column("stores", sa.JSON(), nullable=False),
+        sa.Column("taken_back", sa.JSON(), nullable=True),
         sa.Column("recommended", sa.Text(), nullable=True),
         sa.Column("overridden", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
@@ -134,6 +142,7 @@ def upgrade() -> None:
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("size", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_optimizations_model_id"),
         sa.ForeignKeyConstraint(
             ["schedule_id"],
@@ -143,6 +152,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_optimizations"),
     )
+    op.create_index("ix_optimizations_approved_at", "optimizations", ["approved_at"])
     op.create_index("ix_optimizations_model_id", "optimizations", ["model_id"])
     op.create_index("ix_optimizations_schedule_id", "optimizations", ["schedule_id"])
     op.create_index("ix_optimizations_status", "optimizations", ["status"])
@@ -194,6 +204,7 @@ def upgrade() -> None:
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("size", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_runs_model_id"),
         sa.ForeignKeyConstraint(
             ["optimization_id"], ["optimizations.id"], name="fk_runs_optimization_id"

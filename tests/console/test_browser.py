@@ -141,6 +141,7 @@ def test_a_rerun_keeps_every_option_but_the_one_changed(page, locked, priced):
     differing = sorted(a["product"] for a, b in pairs if a["price"] != b["price"])
     assert differing
     expect(products(page)).to_have_count(len(differing))
+    expect(page.locator(".sentences strong")).to_have_text([re.compile("rises of up to")] * 2)
     assert sorted(products(page).all_text_contents()) == differing
 
 
@@ -162,7 +163,7 @@ def test_a_schedule_repeats_a_price_list(page, locked, priced):
     (schedule,) = locked.client.get("/v1/schedules").json()["items"]
     assert schedule["dataset_id"] == priced[0]
     assert schedule["optimization"]["rules"][0]["name"] == "Flyer"
-    assert schedule["optimization"]["costs"] == {}  # Or it would hide the sales' own for good.
+    assert schedule["optimization"]["costs"] == {"__proto__": 1.25}
 
     page.get_by_role("link", name="Change", exact=True).click()
     page.locator("[name=cron]").fill("0 6 * * TUE")
@@ -217,6 +218,9 @@ def test_a_chain_is_zoned_once_and_keeps_its_rules_after_a_refit(page, locked):
     expect(page.locator(".proof")).not_to_contain_text("Proven")
     prices = locked.client.get(f"/v1/optimizations/{first['id']}/prices").json()
     assert [row["price"] for row in prices if row["product"] == a] == [99, 99]
+    with page.expect_navigation():
+        page.get_by_role("button", name=f"Take back {a}").first.click()
+    expect(page.get_by_role("button", name=f"Take back {a}")).to_have_count(1)
 
     post(f"/v1/datasets/{dataset}/records", files={"file": shop.holdout.write_csv()})
     page.reload()
@@ -230,10 +234,38 @@ def test_a_chain_is_zoned_once_and_keeps_its_rules_after_a_refit(page, locked):
     page.goto(f"{locked.url}/models/{refit}")
     press(page, "Find prices")
     second = optimized()
-    assert second["options"] == first["options"] | {"costs": {}}
+    assert second["options"] == first["options"]  # The sales give no newer cost.
     page.goto(f"{page.url}/compare?other={first['id']}")
-    expect(page.locator(".notice")).to_contain_text("model and costs")
-    expect(page.locator(".sentences strong")).to_have_text([re.compile("New costs")])
+    expect(page.locator(".notice")).to_contain_text("their model,")
+
+
+def test_promotions_are_planned_in_the_form_and_errors_name_its_fields(page, locked):
+    shop, post = pricerung.simulate("counts", products=3, days=150), locked.client.post
+    dataset = post("/v1/datasets", files={"file": shop.history.write_csv()}).json()["id"]
+    model = post("/v1/models?wait=240", json={"dataset_id": dataset}).json()["id"]
+    a, b, _ = shop.truth.products
+    sign_in(page, locked, f"/models/{model}")
+    press(page, "Find prices")
+    page.get_by_text("Planned promotions").click()
+    field(page, "Promotion “promo”").fill(f"{a}, {b}")
+    page.keyboard.press("Enter")
+    field(page, f"Promotion “promo”: {b}").fill("0 1")
+    field(page, "Periods to price for").fill("2000")
+    press(page, "Optimize")
+    expect(page.locator("dialog[open] [role=alert]")).to_contain_text("Periods to price for: ")
+    expect_refusal(page, 422)
+    field(page, "Periods to price for").fill("2")
+    press(page, "Optimize")
+    page.get_by_text("What was asked").wait_for()
+    options = locked.client.get(f"/v1/optimizations/{page.url.rpartition('/')[2]}").json()[
+        "options"
+    ]
+    assert options["horizon"]["factors"] == {"promo": {a: 1, b: [0, 1]}}
+    press(page, "Change the rules")
+    expect(field(page, f"Promotion “promo”: {b}")).to_have_value("0 1")
+
+    page.goto(f"{locked.url}/schedules")
+    assert a in page.locator("#products option").evaluate_all("all => all.map(o => o.value)")
 
 
 def test_a_refused_file_can_be_sent_again_with_its_columns_named(page, locked, history, tmp_path):

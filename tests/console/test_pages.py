@@ -1,8 +1,11 @@
 """The states that a page can be in, by HTTP alone."""
 
+import polars as pl
 import pytest
 
 import pricerung
+from pricerung.console.forms import repeatable
+from pricerung.pricing.options import OptimizeOptions
 
 HTML = {"Accept": "text/html"}
 DOCUMENT = {
@@ -73,3 +76,12 @@ def test_the_outcome_waits_for_later_sales(service):
     sold = shop.holdout["units"].sum()
     assert f"<dd>{sold:,}</dd>" in text_of(client, f"/optimizations/{prices}/outcome")
     assert "newer sales than this model" in text_of(client, f"/models/{model}")
+
+
+def test_a_typed_cost_lasts_until_the_sales_give_a_new_one():
+    history = pricerung.simulate(products=2, days=100).history
+    a, b = history["product"].unique().sort()
+    dearer = history.with_columns(pl.col("cost") + 0.1 * (pl.col("product") == b))
+    then, now = (pricerung.read_sales(frame).report for frame in (history, dearer))
+    options = OptimizeOptions(costs={a: 1.5, b: 1.6}).model_dump(mode="json")
+    assert repeatable(options, then, now)["costs"] == {a: 1.5}

@@ -4,14 +4,17 @@ import sqlalchemy as sa
 
 from pricerung.service.models.routes import EXAMPLE_DOCUMENT
 from tests.running import running_service
-from tests.service.helpers import ok, problem
+from tests.service.helpers import ok, optimize, problem
 
 
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-@pytest.mark.parametrize("headers", [{"Host": "shop.example"}, {"X-Forwarded-For": "203.0.113.9"}])
+@pytest.mark.parametrize(
+    "headers",
+    [{"Host": "shop.example"}, {"X-Forwarded-For": "127.0.0.1"}, {"Forwarded": "for=203.0.113.9"}],
+)
 def test_with_no_key_only_local_requests_are_answered(client, headers):
     problem(client.get("/v1/datasets", headers=headers), 403)
     ok(client.get("/healthz", headers=headers))
@@ -76,3 +79,16 @@ def test_keys_from_first_to_last(database_url, tmp_path):
         with sa.create_engine(database_url, poolclass=sa.NullPool).connect() as connection:
             stored = str(connection.execute(sa.text("SELECT * FROM api_keys")).all())
         assert "till" in stored and writer not in stored + service.log.read_text()
+
+
+def test_overrides_by_another_key_are_approved_only_by_their_revision(tmp_path):
+    with running_service(tmp_path) as service:
+        client = service.client
+        buyer, chief = (service.command("keys", "create", name).stdout.strip() for name in "ab")
+        client.headers.update(bearer(buyer))
+        model = ok(client.post("/v1/models/import", json=EXAMPLE_DOCUMENT))["id"]
+        path = f"/v1/optimizations/{optimize(client, model)['id']}"
+        ok(client.post(f"{path}/overrides", json={"prices": [{"product": "A", "price": 2.5}]}))
+        client.headers.update(bearer(chief))
+        assert '"revision": 2' in problem(client.post(f"{path}/approve"), 409)
+        ok(client.post(f"{path}/approve", json={"revision": 2}))

@@ -1,10 +1,13 @@
 import http.client
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+import sqlalchemy as sa
 
-from tests.service.helpers import fit, items, ok, problem, send, shop, upload
+from pricerung.service.datasets.tables import VersionRow
+from tests.service.helpers import fit, items, ok, optimize, problem, send, shop, upload
 
 
 def halves():
@@ -105,6 +108,38 @@ def test_records_make_a_version_once_and_models_keep_theirs(client):
     assert [
         entry["version"] for entry in ok(client.get(f"/v1/datasets/{id}/versions"))["items"]
     ] == [3, 1]
+
+
+def test_rows_that_later_versions_cover_are_dropped_in_time(client, database):
+    early, late = halves()
+    id = upload(client, early)
+    model, path = fit(client, id), f"/v1/datasets/{id}"
+
+    def with_rows():
+        versions = ok(client.get(f"{path}/versions"))["items"]
+        return [version["version"] for version in versions if version["has_rows"]]
+
+    ok(send(client, late, f"{path}/records"))
+    ok(send(client, late, f"{path}/records?replace=true"))  # Only version 2 has the early rows.
+    assert with_rows() == [3, 2, 1]
+    outgrown = sa.update(VersionRow).where(VersionRow.outgrown_at.is_not(None))
+    with database.connect() as connection:
+        long_ago = datetime(2020, 1, 1, tzinfo=UTC)
+        connection.execute(outgrown.filter_by(dataset_id=id).values(outgrown_at=long_ago))
+    ok(send(client, shop().holdout, f"{path}/records"))
+    assert with_rows() == [4, 3, 2]
+    assert ok(client.get(f"{path}?version=1"))["periods"] == 150
+    assert optimize(client, model)["changes"]
+    refit = client.post("/v1/models", json={"dataset_id": id, "dataset_version": 1})
+    assert "later version" in problem(refit, 409)
+
+
+def test_a_form_that_is_cut_short_is_refused(client):
+    files = {"file": ("a.csv", shop().history.write_csv()), "side": ("b.csv", "product,cost")}
+    whole = client.build_request("POST", "/v1/datasets", files=files)
+    headers = {"Content-Type": whole.headers["Content-Type"]}
+    reply = client.post("/v1/datasets", content=whole.read()[:-45], headers=headers)
+    assert "closing boundary" in problem(reply, 400)
 
 
 def test_uploads_to_one_dataset_at_once_lose_no_row(client):

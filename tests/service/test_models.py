@@ -1,8 +1,11 @@
+import json
+
 import networkx as nx
 import pytest
 
 import pricerung
-from tests.service.helpers import fit, ok, problem, shop, upload
+from pricerung.service.jobs.processes import LARGE_BYTES
+from tests.service.helpers import fit, ok, optimize, problem, shop, upload
 
 
 def test_categories_fitted_as_separate_jobs_give_the_library_s_model(client):
@@ -42,6 +45,32 @@ def test_an_exported_model_imports_to_the_same_forecasts(client):
     )
     assert theirs == ours
     assert ours["records"][0]["low"] < ours["records"][0]["units"] < ours["records"][0]["high"]
+
+
+def test_a_model_too_large_for_the_api_process_is_served_all_the_same(client):
+    names = [f"Product number {number}" for number in range(3000)]
+    document = {
+        "products": [{"product": name, "price": 2, "cost": 1} for name in names],
+        "equations": [
+            {
+                "target": f"units:{name}",
+                "intercept": 90,
+                "terms": [{"source": f"price:{name}", "coefficient": -20}],
+            }
+            for name in names
+        ],
+    }
+    assert len(json.dumps(document)) > LARGE_BYTES
+    id = ok(client.post("/v1/models/import", json=document), 201)["id"]
+    body = {"records": [{"product": names[7], "price": 3}]}
+    assert ok(client.post(f"/v1/models/{id}/forecasts", json=body))["records"][0]["units"] == 30
+    assert "nothing" in problem(client.get(f"/v1/models/{id}/curve?product=nothing"), 422)
+    path = f"/v1/optimizations/{optimize(client, id)['id']}"
+    assert {line["price"] for line in ok(client.post(f"{path}/approve"))["prices"]} == {2.3}
+    assert len(ok(client.get(f"{path}/prices?changed=true"))) == 3000
+    assert "3,000 of 3,000" in client.get(path.removeprefix("/v1")).text
+    document["equations"][5]["intercept"] = "many"
+    assert "equations.5" in problem(client.post("/v1/models/import", json=document), 422)
 
 
 def test_bad_requests_are_refused_before_a_job_is_made(client):

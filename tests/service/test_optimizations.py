@@ -90,6 +90,24 @@ def test_overrides_are_rescored_rechecked_and_can_be_taken_back(client):
     assert "revision 3" in problem(client.post(f"{path}/approve", json={"revision": 1}), 409)
 
 
+def test_one_override_is_taken_back_alone(client):
+    chain = shop(stores=3)
+    (a, b, *_), stores = chain.truth.products, sorted(chain.history["store"].unique())
+    zones = {"north": stores[:1], "south": stores[1:]}
+    first = optimize(client, fit(client, upload(client, chain.history)), zones=zones)
+    path = f"/v1/optimizations/{first['id']}/overrides"
+    ok(client.post(path, json={"prices": [{"product": name, "price": 9} for name in (a, b)]}))
+
+    def left_after(**which):
+        lines = ok(client.delete(path, params=which))["prices"]
+        return {(line["product"], line["zone"]) for line in lines if line["price"] == 9}
+
+    assert left_after(product=a, zone="north") == {(a, "south"), (b, "north"), (b, "south")}
+    assert "override" in problem(client.delete(path, params={"product": a, "zone": "north"}), 404)
+    assert left_after(zone="south") == {(b, "north")}
+    assert ok(client.delete(path, params={"product": b}))["prices"] == first["prices"]
+
+
 def test_a_decision_is_kept_and_final(client):
     path = f"/v1/optimizations/{optimize(client)['id']}"
     decision = ok(client.post(f"{path}/approve", json={"by": "Pricing desk"}))["decision"]
@@ -102,16 +120,19 @@ def test_a_decision_is_kept_and_final(client):
 
 
 def test_the_rollback_file_undoes_the_changes(client):
+    price_list = optimize(client, fit(client, upload(client)))
+    path = f"/v1/optimizations/{price_list['id']}/prices"
+
     def read(query):
-        return pl.read_csv(io.BytesIO(client.get(f"/v1/optimizations/demo/prices?{query}").content))
+        return pl.read_csv(io.BytesIO(client.get(f"{path}?{query}").content))
 
     changes, rollback = (
         read("format=csv&changed=true"),
         read("format=csv&changed=true&rollback=true"),
     )
-    assert changes.height == ok(client.get("/v1/optimizations/demo"))["changes"] > 0
+    assert changes.height == price_list["changes"] > 0
     assert rollback["price"].to_list() == changes["current_price"].to_list()
-    workbook = client.get("/v1/optimizations/demo/prices?format=xlsx&changed=true").content
+    workbook = client.get(f"{path}?format=xlsx&changed=true").content
     assert pl.read_excel(workbook)["price"].to_list() == changes["price"].to_list()
 
 

@@ -7,7 +7,7 @@ import pytest
 from pricerung.errors import InputError, TooLarge
 from pricerung.service.jobs.lifecycle import Abandoned
 from pricerung.service.jobs.processes import Crashed, Pool
-from pricerung.service.settings import settings
+from pricerung.service.settings import Settings, settings
 from tests.running import eventually
 
 
@@ -44,3 +44,11 @@ def test_work_past_the_memory_limit_is_stopped(pool, monkeypatch):
     monkeypatch.setattr(settings(), "job_memory_mb", 400)
     with pytest.raises(TooLarge, match="400 MB"):
         pool.run(exec, "import time; held = b'x' * (500 << 20); time.sleep(1000)")
+
+
+def test_the_memory_limit_is_half_a_container_s(monkeypatch, tmp_path):
+    monkeypatch.setattr("pricerung.service.settings.CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    assert Settings().job_memory_mb == psutil.virtual_memory().total >> 21
+    (tmp_path / "memory.max").write_text(f"{600 << 20}\n")
+    assert Settings().job_memory_mb == 300

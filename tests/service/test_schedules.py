@@ -184,3 +184,21 @@ def test_options_that_could_never_run_are_refused_at_once(client):
     options = {"rules": [{"type": "lock", "products": ["Tortila Chips"]}]}
     body = {"dataset_id": "demo", "cron": LEAP_DAY, "optimization": options}
     assert "Tortila" in problem(client.post("/v1/schedules", json=body), 422)
+
+
+def test_a_run_does_not_take_back_approved_prices_by_itself(client):
+    history = fresh_history()
+    dataset = upload(client, history)
+    by_hand = optimize(client, fit(client, dataset))["id"]
+    ok(client.post(f"/v1/optimizations/{by_hand}/approve"))
+    restated = history.head(1).with_columns(pl.col("units") + 1)
+    ok(send(client, restated, f"/v1/datasets/{dataset}/records"))
+    path = schedule(client, dataset, auto_approve=True, optimization={"ladder": {"max_change": 0}})
+    run = finished(client, f"{path}/runs")
+    assert f"approved in {by_hand}, and this list takes them back" in run["review"]
+    assert ok(client.get(f"/v1/optimizations/{by_hand}"))["replaced_by"] is None
+
+
+def test_a_fixed_cost_that_the_sales_contradict_holds_the_run(client):
+    path = schedule(client, "demo", optimization={"costs": {"Tortilla Chips": 0.5}})
+    assert "fixes the cost of Tortilla Chips" in finished(client, f"{path}/runs")["review"]

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pricerung.console import wording
+from pricerung.demand.document import DEAL_DEPTH
 from pricerung.demand.model import DemandModel
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.rules import Rule
@@ -34,6 +35,11 @@ def options_editor(
         "rule_schema": _RULE_SCHEMA,
         "numbered": bool(calendar and calendar.period == "number"),
         "costs": costs,
+        "promotions": [
+            {"name": factor.name, "per_product": factor.per_product}
+            for factor in (shop.factors if shop else [])
+            if factor.promotion and factor.name != DEAL_DEPTH
+        ],
         "names": {
             "products": [product.product for product in products],
             "categories": sorted({product.category for product in products if product.category}),
@@ -46,20 +52,23 @@ def _numbers_in_order(name: str) -> str:
     return name.zfill(20) if name.isdigit() else name
 
 
-def repeatable(options: dict[str, Any], sales: QualityReport | None) -> dict[str, Any]:
+def repeatable(
+    options: dict[str, Any], then: QualityReport | None, now: QualityReport | None
+) -> dict[str, Any]:
     """A price list's options without those that were true only on its day.
 
-    A cost typed in once would hide every later cost in the sales, so it is kept only for a product
-    that has none there.
+    A typed cost was news that the sales `then` lacked. It lasts until they give a new one.
     """
-    costed = {p.product for p in sales.evidence if p.cost is not None} if sales else set()
+    old, new = (
+        {p.product: p.cost for p in sales.evidence} if sales else {} for sales in (then, now)
+    )
+    costed = {name for name, cost in new.items() if cost not in (None, old.get(name))}
 
     def lasting(scope: dict[str, Any]) -> dict[str, Any]:
-        rules = scope["rules"]
         return scope | {
             "current_prices": {},
             "costs": {name: cost for name, cost in scope["costs"].items() if name not in costed},
-            "rules": rules and [rule for rule in rules if rule["type"] != "max_drift"],
+            "rules": [rule for rule in scope["rules"] if rule["type"] != "max_drift"],
         }
 
     zones = {name: z if isinstance(z, list) else lasting(z) for name, z in options["zones"].items()}

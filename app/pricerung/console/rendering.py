@@ -1,6 +1,7 @@
 """The Jinja environment, and where the files that pages load are kept."""
 
 from datetime import UTC, datetime
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pricerung.console import wording
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+PLOTLY_URL = f"/static/plotly-{version('plotly')}.js"
 
 
 def _data(value: Any) -> Markup:
@@ -38,7 +40,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"wording": wording, "STATIC": STATIC, "PLOTLY": PLOTLY}
+_templates.globals |= {
+    "wording": wording,
+    "STATIC": STATIC,
+    "PLOTLY": PLOTLY,
+    "PLOTLY_URL": PLOTLY_URL,
+}
 _templates.filters |= {
     "data": _data,
     "moment": _moment,

@@ -93,7 +93,8 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
             "Margin": {"text": wording.percent(margin), "value": margin},
             "Gain": _amount(line.gain if line.change else None, plus=True, beside=largest),
             "Reason": _text(line.reason),
-            "": {"text": "Override", "opens": "override", "values": values},
+            "": {"text": "Override", "opens": "override", "values": values}
+            | ({"undo": True} if line.overridden else {}),
         }
 
     columns = _name_columns(price_list.prices)

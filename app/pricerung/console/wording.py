@@ -160,7 +160,8 @@ def settings(options: OptimizeOptions) -> list[str]:
     own = [
         name
         for name, zone in zones.items()
-        if isinstance(zone, Zone) and (zone.costs or zone.current_prices or zone.rules is not None)
+        if isinstance(zone, Zone)
+        and (zone.costs or zone.current_prices or zone.rules or not zone.inherit_rules)
     ]
     rise, cut, least = (f"{100 * x:g}%" for x in (ladder.rise, ladder.cut, ladder.min_change))
     said = [

@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
+from pricerung.demand.options import ForecastRequest
 from pricerung.service import health
 from pricerung.service.datasets import routes as datasets
 from pricerung.service.datasets.schemas import JsonUpload
@@ -60,7 +61,7 @@ def _describe_unseen_models(app: FastAPI) -> None:
     def openapi() -> dict:
         document = generate()
         schemas = document["components"]["schemas"]
-        for model in (Problem, JsonUpload):
+        for model in (Problem, JsonUpload, ForecastRequest):
             schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
             schemas |= schema.pop("$defs", {}) | {model.__name__: schema}
         return document

@@ -1,6 +1,7 @@
 """Probes and metrics for whoever runs the service."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Literal
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from pricerung.options import Result
-from pricerung.service.database import reading
+from pricerung.service.database import now, reading
 from pricerung.service.jobs.tables import STATUSES, WorkerRow
 from pricerung.service.models.tables import ModelRow
 from pricerung.service.optimizations.tables import OptimizationRow
@@ -41,10 +42,11 @@ class StoredCounts(Collector):
             query = sa.select(DeliveryRow.status, sa.func.count()).group_by(DeliveryRow.status)
             for status, count in session.execute(query):
                 messages.add_metric([status], count)
-            workers = session.scalar(sa.select(sa.func.count(WorkerRow.id)))
+            alive = WorkerRow.seen_at > now() - timedelta(seconds=30)
+            workers = session.scalar(sa.select(sa.func.count()).where(alive))
         yield jobs
         yield messages
-        yield GaugeMetricFamily("pricerung_workers", "Workers not known to be dead.", workers)
+        yield GaugeMetricFamily("pricerung_workers", "Workers heard from within 30 s.", workers)
 
 
 @router.get("/healthz")

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -34,6 +35,12 @@ class Claim:
     def including(self, content: bytes) -> "Claim":
         digest = hashlib.sha256(self.fingerprint.encode() + content).hexdigest()
         return replace(self, fingerprint=digest)
+
+    def including_file(self, path: Path) -> "Claim":
+        if not self.key:
+            return self
+        with path.open("rb") as file:
+            return self.including(hashlib.file_digest(file, "sha256").digest())
 
     def record(self, session: Session, outcome: str) -> str:
         """An operation calls this inside its transaction, with the id of what it made."""

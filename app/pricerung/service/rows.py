@@ -56,6 +56,11 @@ class Page(Result, Generic[Item]):
     """Send it as `cursor` to get the next page; null on the last one."""
 
 
+def joined(head: str, tail: str) -> str:
+    """Two JSON objects as one, so that a large stored result is sent without being parsed."""
+    return f"{head[:-1]},{tail[1:]}"
+
+
 def fetch(
     session: Session, table: type[Row], id: str, *, lock: bool = False, whole: bool = False
 ) -> Row:
@@ -63,7 +68,9 @@ def fetch(
     row = None
     if id.isprintable():
         options = [undefer("*")] if whole else []
-        row = session.get(table, id, with_for_update=lock or None, options=options)
+        row = session.get(
+            table, id, with_for_update=lock or None, populate_existing=lock, options=options
+        )
     if row is None:
         remedy = (
             "The examples use the simulated shop of `pricerung serve --demo`."

@@ -18,15 +18,15 @@ from pricerung.errors import InputError
 from pricerung.service import demo as demo_shop
 from pricerung.service.api import create_app
 from pricerung.service.database import CONNECTIONS
-from pricerung.service.datasets.uploads import sweep_leftovers
 from pricerung.service.jobs.processes import numerics, readers
 from pricerung.service.keys import operations as keys
 from pricerung.service.logs import configure_logs
 from pricerung.service.migration import migrate
 from pricerung.service.problems import Forbidden
 from pricerung.service.settings import settings
+from pricerung.service.web.bodies import sweep_leftovers
 from pricerung.service.web.guard import is_loopback
-from pricerung.service.web.routing import closing
+from pricerung.service.web.waiting import closing
 from pricerung.service.worker import Worker
 
 

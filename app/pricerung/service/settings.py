@@ -1,7 +1,9 @@
 """The operator's settings, from PRICERUNG_* environment variables."""
 
 import os
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 
 import psutil
@@ -12,6 +14,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from pricerung.errors import InputError
 from pricerung.options import describe_invalid
 
+CGROUP = Path("/sys/fs/cgroup")
+
 
 def _default_database() -> SecretStr:
     return SecretStr(f"sqlite:///{user_data_path('pricerung') / 'pricerung.db'}")
@@ -21,6 +25,15 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _half_the_memory_mb() -> int:
+    """psutil reports the host's memory, also inside a container that may use less."""
+    memory = psutil.virtual_memory().total
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # No such cgroup, or the limit is "max".
+            memory = min(memory, int((CGROUP / limit).read_text()))
+    return memory >> 21
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PRICERUNG_", env_ignore_empty=True)
 
@@ -28,7 +41,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = Field(None, min_length=16)
     concurrency: int = Field(default_factory=_usable_cores, ge=1)
     queue_limit: int = Field(200, ge=1)
-    job_memory_mb: int = Field(default_factory=lambda: psutil.virtual_memory().total >> 21, ge=1)
+    job_memory_mb: int = Field(default_factory=_half_the_memory_mb, ge=1)
     webhook_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
 
     @field_validator("webhook_networks", mode="before")

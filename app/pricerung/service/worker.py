@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 
 import structlog
 from dbos import DBOS, DBOSPortableJSONSerializer
@@ -44,6 +45,12 @@ WAITING_TASKS_AT_ONCE = 16
 MAX_TAKEOVERS = 10
 
 
+@cache
+def _slots(task: Task) -> threading.Semaphore:
+    """DBOS stores one limit for all workers, which a larger machine may have set."""
+    return threading.Semaphore(settings().concurrency)
+
+
 def _attempt(task: Task, id: str, *args: int) -> None:
     """Do a task. Whatever stops it, short of a passing fault, ends its job with a reason."""
     work, table = TASKS[task]
@@ -60,7 +67,8 @@ def _attempt(task: Task, id: str, *args: int) -> None:
             if numerics.warming:
                 with lifecycle.advancing(table, id) as (_, job):
                     job.step = "Loading the numeric kernels; the first start also compiles them"
-            numerics.run(work, id, *args, wanted=wanted)
+            with _slots(task):
+                numerics.run(work, id, *args, wanted=wanted)
     except lifecycle.Abandoned:
         log.info("task abandoned")
     except PASSING_FAULTS:

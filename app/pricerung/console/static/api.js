@@ -15,7 +15,10 @@ const READERS = {
       .map((word) => word.trim())
       .filter(Boolean),
   numbers: (text) => text.split(" ").filter(Boolean).map(Number),
+  by_period: (text) => (text.trim().includes(" ") ? READERS.numbers(text) : Number(text)),
 };
+
+const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /** Undefined for an input that is left empty, so that the API's default holds. */
 function inputValue(input) {
@@ -63,6 +66,26 @@ async function call(url, request) {
   throw new Error(content.detail ?? `The service answered ${reply.status}. Try again.`);
 }
 
+/** The label of the form's field at an API path such as `ladder.max_change` or `rules.0.count`. */
+function labelOf(path, form) {
+  const option = path.replace(/^(optimization|body)\./, "");
+  const input = findAll("[name], [data-option]", form).find((input) =>
+    `${option}.`.startsWith(`${input.dataset.option ?? input.name}.`),
+  );
+  const label = input?.closest("label")?.firstChild.textContent.trim();
+  if (label) return label;
+  const [first, ...rest] = option.split(".");
+  if (first === "rules" && rest.length)
+    return [`Rule ${Number(rest[0]) + 1}`, ...rest.slice(1).map(inWords)].join(", ");
+  return [inWords(first), ...rest].join(", ");
+}
+
+/** The API names an option by its path or in backticks; a form, by its label. */
+const inFormWords = (message, form) =>
+  message
+    .replace(/(?<=^|\. )([a-z_]+(?:\.[^:]+?)?)(?: \([a-z_]+\))?: /g, (_, path) => `${labelOf(path, form)}: `)
+    .replace(/`([a-z_.]+)`/g, (_, path) => `“${labelOf(path, form)}”`);
+
 /** After signing in, go only to a page of this site, whatever the address asked for. */
 function pageAskedFor() {
   const asked = URL.parse(new URLSearchParams(location.search).get("next") ?? "/", location.origin);
@@ -83,7 +106,7 @@ async function submit(event) {
     if (then) location.assign(then === "next" ? pageAskedFor() : then.replace("{id}", made.id));
     else location.reload();
   } catch (error) {
-    [form.ariaBusy, problem.textContent] = ["false", error.message];
+    [form.ariaBusy, problem.textContent] = ["false", inFormWords(error.message, form)];
     problem.scrollIntoView({ block: "nearest" });
     form.dispatchEvent(new Event("refused"));
   }
@@ -125,6 +148,9 @@ document.addEventListener(
 );
 // The back button may bring a page back as it was left, in the middle of a call.
 window.addEventListener("pageshow", (event) => event.persisted && location.reload());
+// A choice that the rest of its form depends on asks the service for the page again.
+for (const select of findAll("[data-reloads] select"))
+  select.addEventListener("change", () => (location.search = `${select.name}=${select.value}`));
 findAll("[data-poll]").forEach(watchJob);
 find("dialog[data-opened]")?.showModal();
 for (const input of findAll("[data-local-zone]"))

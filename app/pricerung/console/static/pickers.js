@@ -22,9 +22,10 @@ function namesMeant(text, list) {
 
 /**
  * Picks names from the datalist `list`, and reads as a list of them. With `numbers`, each name's
- * number as it is now, it asks for a number a name and reads as an object.
+ * number as it is now, it asks for a number a name and reads as an object. `kind` has further
+ * attributes of those inputs.
  */
-function picker(label, hint, list, chosen, numbers) {
+function picker(label, hint, list, chosen, numbers, kind = { type: "number", step: "any" }) {
   const chips = new Map();
   const placeholder = `Type a name, or paste ${numbers ? "two columns" : "a column"}`;
   const search = html("input", { list, "aria-label": label, placeholder });
@@ -33,7 +34,7 @@ function picker(label, hint, list, chosen, numbers) {
   function numberInput(name) {
     const placeholder = Object.hasOwn(numbers, name) && `now ${numbers[name]}`;
     const about = { placeholder, "aria-label": `${label}: ${name}` };
-    const input = html("input", { type: "number", step: "any", required: "", ...about });
+    const input = html("input", { ...kind, required: "", ...about });
     onEnter(input, () => search.focus());
     return input;
   }
@@ -45,7 +46,7 @@ function picker(label, hint, list, chosen, numbers) {
       const chip = html("span", { class: "chip" }, name, chips.get(name), button);
       search.before(chip);
     }
-    if (numbers && value !== undefined) chips.get(name).value = value;
+    if (numbers && value !== undefined) chips.get(name).value = [value].flat().join(" ");
     return chips.get(name);
   }
   function take() {
@@ -77,6 +78,24 @@ function picker(label, hint, list, chosen, numbers) {
   }
   const note = hint && html("span", { class: "hint" }, hint);
   return { node: html("div", { class: "field wide" }, label, box, note), read, add };
+}
+
+const BY_PERIOD = {
+  "data-as": "by_period",
+  pattern: "[0-9. ]*",
+  title: "A number, or one for each period with spaces between them",
+};
+
+/** A promotion's value, or its values by period: for the whole shop, or for some products. */
+function promotionEditor({ name, per_product: perProduct }, given) {
+  const byProduct = given === undefined ? perProduct : given.constructor === Object;
+  if (byProduct)
+    return picker(`Promotion “${name}”`, null, "products", given, {}, { ...BY_PERIOD, value: 1 });
+  const input = html("input", { ...BY_PERIOD, value: [given ?? []].flat().join(" ") });
+  return {
+    node: html("label", {}, `Promotion “${name}”, for all products`, input),
+    read: () => inputValue(input),
+  };
 }
 
 /** One list for all stores, a list for each, or zones by name. */

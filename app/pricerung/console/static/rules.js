@@ -2,7 +2,6 @@
 // kind of rule appears here by itself. Each editor is {node, read}; `read` gives its value.
 "use strict";
 
-const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 const SUGGESTIONS = { product: "products", other: "products", category: "categories" };
 const SCOPE = ["products", "category"];
 const isEmpty = (value) =>
@@ -101,7 +100,7 @@ function rulesEditor(root, { $defs: definitions, oneOf }, rules) {
 }
 
 function setUpOptions(root) {
-  const { options, rule_schema: ruleSchema, costs, names } = dataOf(root);
+  const { options, rule_schema: ruleSchema, costs, promotions, names } = dataOf(root);
   for (const [id, list] of Object.entries(names))
     root.append(
       html(
@@ -141,6 +140,20 @@ function setUpOptions(root) {
   place("[data-others]", "current_prices", prices);
   if (names.stores.length !== 1 && Object.values(options.zones ?? {}).every(Array.isArray))
     place("[data-pickers]", "zones", zonesEditor(take("zones") ?? {}, names.stores));
+  const plans = find("[data-promotions]", root);
+  if (plans) {
+    const factors = new Map(Object.entries(take("horizon.factors") ?? {}));
+    const planned = promotions.map((p) => [p.name, promotionEditor(p, factors.get(p.name))]);
+    plans.append(...planned.map(([, editor]) => editor.node));
+    for (const { name } of promotions) if (factors.delete(name)) plans.parentElement.open = true;
+    if (factors.size) setPath(options, "horizon.factors", Object.fromEntries(factors));
+    editors.set("horizon.factors", {
+      read: (typed) => ({
+        ...typed.horizon?.factors,
+        ...Object.fromEntries(planned.map(([n, e]) => [n, e.read()]).filter(([, v]) => v != null)),
+      }),
+    });
+  }
   const others = find("textarea", root);
   others.value = isEmpty(options) ? "" : JSON.stringify(options);
   // What is carried over from an earlier list must be seen.
@@ -150,7 +163,7 @@ function setUpOptions(root) {
     if (!form.contains(root)) return;
     const chosen = otherOptions(others.value);
     for (const [path, editor] of editors)
-      if (!isEmpty(editor.read())) setPath(chosen, path, editor.read());
+      if (!isEmpty(editor.read(chosen))) setPath(chosen, path, editor.read(chosen));
     Object.assign(body, root.dataset.options ? { [root.dataset.options]: chosen } : chosen);
   });
 }

@@ -4,6 +4,13 @@
 const PAGE_ROWS = 25;
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 
+function takeBackButton({ product, zone }) {
+  const [, url] = find("#override form").dataset.call.split(" ");
+  const call = `DELETE ${url}?${new URLSearchParams({ product, zone })}`;
+  const about = { class: "small quiet", "aria-label": `Take back ${product}` };
+  return html("form", { "data-call": call }, html("button", about, "Take back"));
+}
+
 function tableCell(cell, column, index, row) {
   let content = cell.text;
   if (cell.badge) content = html("span", { class: `badge ${cell.badge}` }, content);
@@ -11,6 +18,7 @@ function tableCell(cell, column, index, row) {
     const label = `${cell.text} ${row.cells[0].text}`;
     const opens = { "data-open": cell.opens, "data-values": JSON.stringify(cell.values) };
     content = html("button", { class: "small quiet", "aria-label": label, ...opens }, content);
+    if (cell.undo) content = [content, takeBackButton(cell.values)];
   }
   const heads = index === 0;
   const note = cell.note && html("p", { class: "hint" }, cell.note);

@@ -1,5 +1,6 @@
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
+from sqlalchemy.orm.interfaces import ORMOption
 
 from pricerung.sales.history import Sales
 from pricerung.service.database import reading, writing
@@ -7,23 +8,39 @@ from pricerung.service.datasets.schemas import Dataset, DatasetSummary, Version
 from pricerung.service.datasets.tables import DatasetRow, VersionRow
 from pricerung.service.models.tables import ModelRow
 from pricerung.service.problems import Conflict, NotFound
-from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
+from pricerung.service.rows import PAGE_SIZE, Page, fetch, joined, page
 
 
-def _version(session: Session, dataset: DatasetRow, version: int | None) -> VersionRow:
-    row = session.get(VersionRow, (dataset.id, version or dataset.version))
+def fetch_version(
+    session: Session, dataset: DatasetRow, version: int | None, *options: ORMOption
+) -> VersionRow:
+    row = session.get(VersionRow, (dataset.id, version or dataset.version), options=options)
     if row is None:
         raise NotFound(f"The dataset {dataset.id} has no version {version}.")
     return row
 
 
-def read(id: str, version: int | None = None) -> Dataset:
-    """The newest version, unless one is named."""
+def require_rows(row: VersionRow) -> VersionRow:
+    if not row.has_rows:
+        raise Conflict(
+            f"Version {row.version} keeps only its report, as later ones cover all its periods.",
+            "Use a later version.",
+        )
+    return row
+
+
+def read_json(id: str, version: int | None = None) -> str:
+    """A `Dataset`: the newest version, unless one is named."""
     with reading() as session:
         dataset = fetch(session, DatasetRow, id)
-        row = _version(session, dataset, version)
-        about = {"id": id, "name": dataset.name, "created_at": dataset.created_at}
-        return Dataset(**about, **row.report, version=row.version, updated_at=row.created_at)
+        row = fetch_version(session, dataset, version, undefer(VersionRow.report))
+    summary = DatasetSummary.model_validate(dataset)
+    summary.version, summary.updated_at = row.version, row.created_at
+    return joined(summary.model_dump_json(), row.report)
+
+
+def read(id: str, version: int | None = None) -> Dataset:
+    return Dataset.model_validate_json(read_json(id, version))
 
 
 def summarize(id: str) -> DatasetSummary:
@@ -33,7 +50,9 @@ def summarize(id: str) -> DatasetSummary:
 
 def load(id: str, version: int | None = None) -> Sales:
     with reading() as session:
-        return Sales.from_bytes(_version(session, fetch(session, DatasetRow, id), version).history)
+        dataset = fetch(session, DatasetRow, id)
+        row = require_rows(fetch_version(session, dataset, version, undefer(VersionRow.history)))
+    return Sales.from_bytes(row.history or b"")
 
 
 def listing(cursor: str | None = None, limit: int = PAGE_SIZE) -> Page[DatasetSummary]:
@@ -57,4 +76,4 @@ def delete_version(id: str, version: int) -> None:
             raise Conflict(
                 f"Version {version} is in use by model {', '.join(users)}.", "Delete those first."
             )
-        session.delete(_version(session, dataset, version))
+        session.delete(fetch_version(session, dataset, version))

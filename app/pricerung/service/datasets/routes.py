@@ -1,10 +1,6 @@
-import asyncio
-import tempfile
-from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
-import fastapi
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from pricerung.sales.report import QualityReport
@@ -15,18 +11,12 @@ from pricerung.service.datasets.tables import DatasetRow
 from pricerung.service.idempotency import Claim
 from pricerung.service.jobs.processes import readers
 from pricerung.service.rows import PAGE_SIZE, Page
-from pricerung.service.web.replies import problems
-from pricerung.service.web.routing import (
-    BoundedRequest,
-    ClaimedUpload,
-    Cursor,
-    Id,
-    Limit,
-    router_for,
-)
+from pricerung.service.web import bodies
+from pricerung.service.web.replies import json_reply, problems
+from pricerung.service.web.routing import ClaimedUpload, Cursor, Id, Limit, router_for
+from pricerung.service.web.waiting import in_child
 
 router = router_for("datasets")
-_READ_AT_ONCE = asyncio.Semaphore(2)  # Each can take gigabytes; the others wait on disk.
 
 _PRICES = (2.49, 2.49, 2.29, 2.69, 2.49, 2.19, 2.59, 2.79, 2.39, 2.49, 2.69, 2.29)
 _UNITS = (101, 96, 122, 83, 104, 139, 90, 74, 112, 98, 80, 125)
@@ -54,16 +44,8 @@ def _upload_body(example: dict[str, Any]) -> dict[str, Any]:
         "side_columns": {"type": "array", "items": mapping, "description": "One for each `side`."},
         **form,
     }
-    content = {
-        "application/json": {
-            "schema": {"$ref": "#/components/schemas/JsonUpload"},
-            "example": example,
-        },
-        "multipart/form-data": {
-            "schema": {"type": "object", "required": ["file"], "properties": form}
-        },
-    }
-    return {"requestBody": {"required": True, "content": content}}
+    schema = {"type": "object", "required": ["file"], "properties": form}
+    return bodies.described("JsonUpload", example, **{"multipart/form-data": {"schema": schema}})
 
 
 _REPLIES = problems(404) | {
@@ -73,28 +55,24 @@ DryRun = Annotated[bool, Query(description="Give the report, and store nothing."
 Replace = Annotated[bool, Query(description="Make the new version from this upload alone.")]
 
 
-async def _receive(request: Request, id: str | None, claim: Claim, **flags: bool) -> Any:
-    with tempfile.TemporaryDirectory(prefix=uploads.FOLDER_PREFIX) as folder:
-        flags = {name: True for name, value in flags.items() if value}
-        upload = await uploads.save(cast(BoundedRequest, request), Path(folder), flags)
-        if claim.key:
-            claim = claim.including(await run_in_threadpool(uploads.fingerprint, upload))
-        async with _READ_AT_ONCE:
-            result = await asyncio.to_thread(readers.run, tasks.receive, upload, id, claim)
-    if isinstance(result, QualityReport):
-        return Response(result.model_dump_json(), media_type="application/json")
-    return await run_in_threadpool(operations.read, *result)
+async def _receive(request: Request, id: str | None, claim: Claim, **flags: bool) -> Response:
+    await run_in_threadpool(bodies.sweep_leftovers)
+    async with bodies.scratch_folder() as folder:
+        upload = await uploads.save(request, folder, {name: True for name in flags if flags[name]})
+        reply, stored = await in_child(readers, tasks.receive, upload, id, claim)
+    return json_reply(reply, 201 if stored else 200)
 
 
 @router.post(
     "",
     status_code=201,
+    response_model=Dataset,
     responses=_REPLIES,
     openapi_extra=_upload_body({"name": "Milk by week", "records": EXAMPLE_RECORDS}),
 )
 async def upload_dataset(
     request: Request, claim: ClaimedUpload, dry_run: DryRun = False
-) -> Dataset:
+) -> Response:
     """Check and store a sales history. The reply says how it was read, row for row."""
     return await _receive(request, None, claim, dry_run=dry_run)
 
@@ -107,6 +85,7 @@ def _existing(id: Id) -> str:
 @router.post(
     "/{id}/records",
     status_code=201,
+    response_model=Dataset,
     responses=_REPLIES,
     openapi_extra=_upload_body({"records": EXAMPLE_RECORDS, "replace": True, "dry_run": True}),
 )
@@ -116,7 +95,7 @@ async def add_records(
     claim: ClaimedUpload,
     dry_run: DryRun = False,
     replace: Replace = False,
-) -> Dataset:
+) -> Response:
     """New and restated periods make a new version. Sending the same rows again changes nothing."""
     return await _receive(request, id, claim, dry_run=dry_run, replace=replace)
 
@@ -127,13 +106,13 @@ def list_datasets(cursor: Cursor = None, limit: Limit = PAGE_SIZE) -> Page[Datas
     return operations.listing(cursor, limit)
 
 
-@router.get("/{id}", responses=problems(404))
+@router.get("/{id}", response_model=Dataset, responses=problems(404))
 def read_dataset(
     id: Id,
     version: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: newest.")] = None,
-) -> Dataset:
+) -> Response:
     """The quality report of one version."""
-    return operations.read(id, version)
+    return json_reply(operations.read_json(id, version))
 
 
 @router.get("/{id}/versions", responses=problems(404))
@@ -143,8 +122,8 @@ def list_versions(id: Id) -> Page[Version]:
 
 
 @router.delete("/{id}/versions/{version}", status_code=204, responses=problems(404, 409))
-def delete_version(id: Id, version: Annotated[int, fastapi.Path(ge=1, lt=2**31)]) -> None:
-    """Each version holds the whole history. One that is the newest, or has a model, stays."""
+def delete_version(id: Id, version: Annotated[int, Path(ge=1, lt=2**31)]) -> None:
+    """Refused for the newest version, and for one that has a model."""
     operations.delete_version(id, version)
 
 

@@ -61,3 +61,5 @@ class Dataset(QualityReport, DatasetSummary):
 class Version(Result):
     version: int
     created_at: datetime
+    has_rows: bool
+    """Whether a model can still be fitted on it. Its report is kept either way."""

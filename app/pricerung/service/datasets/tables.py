@@ -1,8 +1,7 @@
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from pricerung.service.database import Base, now
 from pricerung.service.rows import Resource
@@ -18,7 +17,7 @@ class DatasetRow(Resource):
 
 
 class VersionRow(Base):
-    """The whole history as it stood after one upload. Never changed."""
+    """The whole history as it stood after one upload."""
 
     __tablename__ = "dataset_versions"
 
@@ -27,5 +26,8 @@ class VersionRow(Base):
     )
     version: Mapped[int] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
-    report: Mapped[dict[str, Any]] = mapped_column(deferred=True)
-    history: Mapped[bytes] = mapped_column(deferred=True)
+    # When a later version came that covers all its periods, with at least as many rows.
+    outgrown_at: Mapped[datetime | None]
+    report: Mapped[str] = mapped_column(deferred=True)
+    history: Mapped[bytes | None] = mapped_column(deferred=True)  # Dropped once long outgrown.
+    has_rows: Mapped[bool] = column_property(history.is_not(None))

@@ -6,7 +6,7 @@ import socket
 import sqlalchemy as sa
 from dbos import DBOS
 
-from pricerung.service.database import reading, writing
+from pricerung.service.database import now, reading, writing
 from pricerung.service.jobs.tables import WorkerRow
 from pricerung.service.logs import log
 
@@ -25,7 +25,7 @@ class Heartbeat:
     def beat(self) -> None:
         """Say that this worker lives, and strike off those that have fallen silent."""
         with writing() as session:
-            session.merge(WorkerRow(id=self.worker_id, beats=self._beats + 1))
+            session.merge(WorkerRow(id=self.worker_id, beats=self._beats + 1, seen_at=now()))
             workers = [(row.id, row.beats) for row in session.scalars(sa.select(WorkerRow))]
         self._beats += 1
         self._last_change = {seen: self._last_change.get(seen, self._beats) for seen in workers}

@@ -45,6 +45,11 @@ def is_unfinished(table: type[JobRow], id: str) -> bool:
         return session.scalar(sa.select(table.status).where(table.id == id)) in UNFINISHED
 
 
+def size_of(table: type[JobRow], id: str) -> int:
+    with reading() as session:
+        return fetch(session, table, id).size
+
+
 @contextmanager
 def advancing(table: type[Row], id: str) -> Iterator[tuple[Session, Row]]:
     """A transaction on a job that is still wanted, which is running from then on."""

@@ -23,6 +23,8 @@ T = TypeVar("T")
 WATCH_SECONDS = 0.2
 # Work that reports progress notices a cancel by itself, and its process stays warm.
 GRACE_SECONDS = 0.4
+# Pydantic holds the GIL while it parses, about 40 ms a megabyte, so a thread would not help.
+LARGE_BYTES = 500_000
 
 
 class Crashed(PricerungError):
@@ -31,6 +33,7 @@ class Crashed(PricerungError):
 
 def _prepare_child() -> None:
     configure_logs()
+    gc.set_threshold(100_000)  # At the default, collections are a third of a model's parsing.
     # Ctrl-C and service managers signal the whole group; the parent decides what ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -142,3 +145,8 @@ class Pool:
 # Readers are apart so that an upload never waits for kernels to load or compile.
 readers = Pool("readers")
 numerics = Pool("numerics")
+
+
+def run_by_size(size: int, call: Callable[..., T], *args: Any) -> T:
+    """`call(*args)`, in a child if it works on so much JSON that it would stall this process."""
+    return numerics.run(call, *args) if size > LARGE_BYTES else call(*args)

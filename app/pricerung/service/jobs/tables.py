@@ -21,6 +21,7 @@ class JobRow(Resource):
     step: Mapped[str] = mapped_column(default="Waiting for a worker")
     error: Mapped[dict[str, Any] | None]
     ended_at: Mapped[datetime | None]
+    size: Mapped[int] = mapped_column(default=0)  # Of its result as JSON, in bytes.
 
     def drop_scratch(self, session: Session) -> None:
         """Delete what the job kept only while it ran."""
@@ -36,3 +37,4 @@ class WorkerRow(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     # A count, not a time, so that machines need not agree on the clock.
     beats: Mapped[int]
+    seen_at: Mapped[datetime]  # Only for the metrics, which must also miss the last worker.

@@ -1,11 +1,14 @@
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from pathlib import Path
+from typing import Literal
 
 from sqlalchemy.orm import Session
 
 from pricerung.demand.checks import check
 from pricerung.demand.model import DemandModel
-from pricerung.demand.options import FitOptions
+from pricerung.demand.options import FitOptions, ForecastRequest
 from pricerung.service.database import reading, writing
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.datasets.tables import DatasetRow
@@ -14,7 +17,9 @@ from pricerung.service.jobs import lifecycle
 from pricerung.service.jobs.queue import Task, enqueue
 from pricerung.service.models.schemas import Model, ModelRequest
 from pricerung.service.models.tables import ModelRow
+from pricerung.service.problems import NotFound
 from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
+from pricerung.service.web.bodies import read_object
 
 
 def create(request: ModelRequest, claim: Claim = NO_CLAIM) -> str:
@@ -30,7 +35,8 @@ def create(request: ModelRequest, claim: Claim = NO_CLAIM) -> str:
 def start(session: Session, model: ModelRow, dataset_id: str, options: FitOptions) -> None:
     dataset = fetch(session, DatasetRow, dataset_id, lock=True)
     model.dataset_id = dataset.id
-    model.dataset_version = model.dataset_version or dataset.version
+    version = datasets.fetch_version(session, dataset, model.dataset_version)
+    model.dataset_version = datasets.require_rows(version).version
     model.name = model.name or dataset.name
     model.options = options.model_dump(mode="json", include=set(FitOptions.model_fields))
     session.add(model)
@@ -38,14 +44,24 @@ def start(session: Session, model: ModelRow, dataset_id: str, options: FitOption
     enqueue(session, Task.FIT, model.id)
 
 
-def import_document(document: DemandModel, name: str | None, claim: Claim = NO_CLAIM) -> str:
-    model = ModelRow(id=ModelRow.new_id(), name=name)
-    summary, text = document.summary().model_dump(mode="json"), document.model_dump_json()
+def import_document(body: Path, name: str | None, claim: Claim) -> str:
+    return claim.including_file(body).once(_import, DemandModel.parse(read_object(body)), name)
+
+
+def _import(model: DemandModel, name: str | None, claim: Claim) -> str:
+    row = ModelRow(id=ModelRow.new_id(), name=name)
+    text = model.model_dump_json()
     with writing() as session:
-        model.summary, model.document = summary, text
-        session.add(model)
-        lifecycle.end(session, model, "ready")
-        return claim.record(session, model.id)
+        session.add(row)
+        finish(session, row, model, text)
+        return claim.record(session, row.id)
+
+
+def finish(session: Session, row: ModelRow, model: DemandModel, text: str) -> None:
+    """`text` is the model in JSON, which is too slow to write while holding a lock."""
+    row.summary, row.document, row.size = model.summary().model_dump(mode="json"), text, len(text)
+    lifecycle.end(session, row, "ready")
+    _slot(row.id, row.ended_at).model = model
 
 
 def read(id: str) -> Model:
@@ -64,26 +80,52 @@ def document(id: str) -> str:
         return str(lifecycle.require_ready(fetch(session, ModelRow, id)).document)
 
 
-def load(id: str) -> DemandModel:
-    return _parsed(id, _ended_at(id))
-
-
-def elasticities(id: str) -> str:
-    """As JSON. Their intervals take hundreds of draws, so they are kept."""
-    return _elasticities(id, _ended_at(id))
-
-
-def _ended_at(id: str) -> datetime | None:
-    """A key for caches: a ready model never changes, but the demo's id can come back."""
-    with reading() as session:
-        return lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at
+@dataclass
+class _Slot:
+    model: DemandModel | None = None
+    elasticities: str | None = None
 
 
 @lru_cache(maxsize=4)
-def _parsed(id: str, ended_at: datetime | None) -> DemandModel:
-    return DemandModel.model_validate_json(document(id))
+def _slot(id: str, ended_at: datetime | None) -> _Slot:
+    """What this process keeps of a model. It never changes, but the demo's id can come back."""
+    return _Slot()
 
 
-@lru_cache(maxsize=16)
-def _elasticities(id: str, ended_at: datetime | None) -> str:
-    return _parsed(id, ended_at).elasticities().model_dump_json()
+def _slot_of(id: str) -> _Slot:
+    with reading() as session:
+        return _slot(id, lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at)
+
+
+def load(id: str) -> DemandModel:
+    """This and what follows stall a process on a large model, so call them by size."""
+    slot = _slot_of(id)
+    slot.model = slot.model or DemandModel.model_validate_json(document(id))
+    return slot.model
+
+
+def elasticities(id: str) -> str:
+    slot = _slot_of(id)
+    slot.elasticities = slot.elasticities or load(id).elasticities().model_dump_json()
+    return slot.elasticities
+
+
+def graph(id: str, format: Literal["json", "dot", "graphml"]) -> str:
+    found = load(id).graph()
+    writers = {"json": found.model_dump_json, "dot": found.to_dot, "graphml": found.to_graphml}
+    return writers[format]()
+
+
+def curve(id: str, product: str) -> str:
+    return load(id).curve(product).model_dump_json()
+
+
+def backtest(id: str) -> str:
+    found = load(id).backtest
+    if found is None:
+        raise NotFound(f"The model {id} has no backtest: it was imported, or its data is short.")
+    return found.model_dump_json()
+
+
+def forecast(id: str, body: Path) -> str:
+    return load(id).forecast(ForecastRequest.parse(read_object(body)).records).model_dump_json()

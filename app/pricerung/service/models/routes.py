@@ -1,6 +1,6 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from fastapi import Body, Query, Response
+from fastapi import Body, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from pricerung.demand.backtest import Backtest
@@ -8,25 +8,25 @@ from pricerung.demand.elasticities import Curve, Elasticities
 from pricerung.demand.forecasts import Forecasts
 from pricerung.demand.graph import DemandGraph
 from pricerung.demand.model import DemandModel
-from pricerung.demand.options import ForecastRequest
 from pricerung.service import rows
 from pricerung.service.jobs import lifecycle
 from pricerung.service.models import operations
 from pricerung.service.models.schemas import Model, ModelRequest
 from pricerung.service.models.tables import ModelRow
-from pricerung.service.problems import NotFound
 from pricerung.service.rows import DEMO_ID, PAGE_SIZE, Name, Page
-from pricerung.service.web.replies import problems
+from pricerung.service.web import bodies
+from pricerung.service.web.replies import json_reply, problems
 from pricerung.service.web.routing import (
     Claimed,
+    ClaimedUpload,
     Cursor,
     Filter,
     Id,
     Limit,
     Wait,
-    after_wait,
     router_for,
 )
+from pricerung.service.web.waiting import after_wait, by_size, by_size_of
 
 router = router_for("models")
 
@@ -48,7 +48,7 @@ _GRAPH_TYPES = {"dot": "text/vnd.graphviz", "graphml": "application/graphml+xml"
 _NEEDS_READY = problems(404, 409)
 
 
-@router.post("", status_code=202, responses=problems(404, 429))
+@router.post("", status_code=202, responses=problems(404, 409, 429))
 async def fit_model(
     body: Annotated[ModelRequest, Body(examples=[{"dataset_id": DEMO_ID}])],
     claim: Claimed,
@@ -59,14 +59,17 @@ async def fit_model(
     return await after_wait(ModelRow, id, wait, operations.read)
 
 
-@router.post("/import", status_code=201)
-def import_model(
-    body: Annotated[DemandModel, Body(examples=[EXAMPLE_DOCUMENT])],
-    claim: Claimed,
-    name: Annotated[Name | None, Query()] = None,
+@router.post(
+    "/import", status_code=201, openapi_extra=bodies.described("DemandModel", EXAMPLE_DOCUMENT)
+)
+async def import_model(
+    request: Request, claim: ClaimedUpload, name: Annotated[Name | None, Query()] = None
 ) -> Model:
     """Store equations of your own, or an exported model, ready to be optimized."""
-    return operations.read(claim.once(operations.import_document, body, name))
+    async with bodies.scratch_folder() as folder:
+        body = await bodies.save_json(request, folder)
+        id = await by_size(body.stat().st_size, operations.import_document, body, name, claim)
+    return await run_in_threadpool(operations.read, id)
 
 
 @router.get("")
@@ -98,7 +101,7 @@ def delete_model(id: Id) -> None:
 @router.get("/{id}/equations", response_model=DemandModel, responses=_NEEDS_READY)
 def read_equations(id: Id) -> Response:
     """The whole model as a document, which `POST /v1/models/import` takes back."""
-    return Response(operations.document(id), media_type="application/json")
+    return json_reply(operations.document(id))
 
 
 @router.get(
@@ -106,41 +109,41 @@ def read_equations(id: Id) -> Response:
     response_model=DemandGraph,
     responses=_NEEDS_READY | {200: {"content": {kind: {} for kind in _GRAPH_TYPES.values()}}},
 )
-def read_graph(id: Id, format: Literal["json", "dot", "graphml"] = "json") -> Any:
+async def read_graph(id: Id, format: Literal["json", "dot", "graphml"] = "json") -> Response:
     """What causes what, with the sign of each effect."""
-    graph = operations.load(id).graph()
-    if format == "json":
-        return graph
-    text = graph.to_dot() if format == "dot" else graph.to_graphml()
-    return Response(text, media_type=_GRAPH_TYPES[format])
+    text = await by_size_of(ModelRow, id, operations.graph, id, format)
+    return Response(text, media_type=_GRAPH_TYPES.get(format, "application/json"))
 
 
 @router.get("/{id}/elasticities", response_model=Elasticities, responses=_NEEDS_READY)
-def read_elasticities(id: Id) -> Response:
+async def read_elasticities(id: Id) -> Response:
     """Total effects at current prices, with 90% intervals: own and linked pairs, unpaged."""
-    return Response(operations.elasticities(id), media_type="application/json")
+    return json_reply(await by_size_of(ModelRow, id, operations.elasticities, id))
 
 
-@router.get("/{id}/curve", responses=_NEEDS_READY)
-def read_curve(
+@router.get("/{id}/curve", response_model=Curve, responses=_NEEDS_READY)
+async def read_curve(
     id: Id, product: Annotated[str, Query(openapi_examples={"demo": {"value": DEMO_PRODUCT}})]
-) -> Curve:
+) -> Response:
     """One product's units and profit over the prices seen, with 90% intervals."""
-    return operations.load(id).curve(product)
+    return json_reply(await by_size_of(ModelRow, id, operations.curve, id, product))
 
 
-@router.get("/{id}/backtest", responses=_NEEDS_READY)
-def read_backtest(id: Id) -> Backtest:
+@router.get("/{id}/backtest", response_model=Backtest, responses=_NEEDS_READY)
+async def read_backtest(id: Id) -> Response:
     """Errors on periods that the model had not seen, beside a naive forecast's."""
-    backtest = operations.load(id).backtest
-    if backtest is None:
-        raise NotFound(f"The model {id} has no backtest: it was imported, or its data is short.")
-    return backtest
+    return json_reply(await by_size_of(ModelRow, id, operations.backtest, id))
 
 
-@router.post("/{id}/forecasts", responses=_NEEDS_READY)
-def forecast_sales(
-    id: Id, body: Annotated[ForecastRequest, Body(examples=[EXAMPLE_FORECAST])]
-) -> Forecasts:
+@router.post(
+    "/{id}/forecasts",
+    response_model=Forecasts,
+    responses=_NEEDS_READY,
+    openapi_extra=bodies.described("ForecastRequest", EXAMPLE_FORECAST),
+)
+async def forecast_sales(id: Id, request: Request) -> Response:
     """What would sell at these prices and factors, with 90% intervals. Nothing is stored."""
-    return operations.load(id).forecast(body.records)
+    size = await run_in_threadpool(lifecycle.size_of, ModelRow, id)
+    async with bodies.scratch_folder() as folder:
+        body = await bodies.save_json(request, folder)
+        return json_reply(await by_size(size + body.stat().st_size, operations.forecast, id, body))

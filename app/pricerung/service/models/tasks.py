@@ -14,6 +14,7 @@ from pricerung.service.database import reading
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.jobs import lifecycle
 from pricerung.service.jobs.queue import Task, enqueue
+from pricerung.service.models import operations
 from pricerung.service.models.tables import ModelRow, PartRow
 
 
@@ -69,7 +70,6 @@ def merge(id: str) -> None:
 
 
 def _finish(id: str, fitted: DemandModel) -> None:
-    summary, document = fitted.summary().model_dump(mode="json"), fitted.model_dump_json()
-    with lifecycle.advancing(ModelRow, id) as (session, model):
-        model.summary, model.document = summary, document
-        lifecycle.end(session, model, "ready")
+    text = fitted.model_dump_json()
+    with lifecycle.advancing(ModelRow, id) as (session, row):
+        operations.finish(session, row, fitted, text)

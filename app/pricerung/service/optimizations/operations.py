@@ -1,4 +1,3 @@
-import pydantic_core
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -6,7 +5,7 @@ from pricerung.pricing.checks import check
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import PriceList
 from pricerung.service import rows
-from pricerung.service.database import now, reading, writing
+from pricerung.service.database import reading, writing
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.jobs import lifecycle
 from pricerung.service.jobs.queue import Task, enqueue
@@ -14,23 +13,22 @@ from pricerung.service.keys.schemas import Caller
 from pricerung.service.models import operations as models
 from pricerung.service.models.tables import ModelRow
 from pricerung.service.optimizations.schemas import (
-    ApprovalRequest,
     Decision,
-    DecisionRequest,
     Optimization,
     OptimizationRequest,
     OptimizationSummary,
 )
 from pricerung.service.optimizations.tables import OptimizationRow
 from pricerung.service.problems import Conflict
-from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
-from pricerung.service.webhooks.events import announce
+from pricerung.service.rows import PAGE_SIZE, Page, fetch, joined, page
 
-APPROVED = OptimizationRow.decision["status"].as_string() == "approved"
+
+def check_options(model_id: str, options: OptimizeOptions) -> None:
+    check(models.load(model_id), options)
 
 
 def create(request: OptimizationRequest, claim: Claim = NO_CLAIM) -> str:
-    check(models.load(request.model_id), request)
+    check_options(request.model_id, request)
     with writing() as session:
         lifecycle.admit(session, OptimizationRow)
         row = OptimizationRow(id=OptimizationRow.new_id(), name=request.name)
@@ -47,12 +45,18 @@ def start(session: Session, row: OptimizationRow, model_id: str, options: Optimi
     enqueue(session, Task.OPTIMIZE, row.id)
 
 
-def read(id: str) -> Optimization:
+def read_json(id: str) -> str:
+    """An `Optimization`."""
     with reading() as session:
         row = fetch(session, OptimizationRow, id, whole=True)
-    result = pydantic_core.from_json(row.overridden or row.recommended or "{}")
-    summary = dict(OptimizationSummary.model_validate(row))
-    return Optimization(**summary, **result, overrides=row.overrides, options=row.options)
+    job = Optimization.model_validate(row)
+    if row.price_list is None:
+        return job.model_dump_json()
+    return joined(job.model_dump_json(exclude=set(PriceList.model_fields)), row.price_list)
+
+
+def read(id: str) -> Optimization:
+    return Optimization.model_validate_json(read_json(id))
 
 
 def summarize(id: str) -> OptimizationSummary:
@@ -67,6 +71,18 @@ def listing(
     return page(OptimizationRow, present, cursor, limit, model_id=model_id)
 
 
+def last_approved(dataset_id: str, before_model: str) -> str | None:
+    query = (
+        sa.select(OptimizationRow.id)
+        .join(ModelRow)
+        .where(ModelRow.dataset_id == dataset_id, ModelRow.id < before_model)
+        .where(OptimizationRow.approved_at.is_not(None))
+        .order_by(OptimizationRow.approved_at.desc())
+    )
+    with reading() as session:
+        return session.scalar(query.limit(1))
+
+
 def load(id: str) -> PriceList:
     """The price list as it stands, with its overrides."""
     with reading() as session:
@@ -74,8 +90,7 @@ def load(id: str) -> PriceList:
 
 
 def price_list_of(row: OptimizationRow) -> PriceList:
-    lifecycle.require_ready(row)
-    return PriceList.model_validate_json(row.overridden or row.recommended or "")
+    return PriceList.model_validate_json(lifecycle.require_ready(row).price_list or "")
 
 
 def require_undecided(row: OptimizationRow) -> OptimizationRow:
@@ -89,63 +104,9 @@ def require_undecided(row: OptimizationRow) -> OptimizationRow:
     return row
 
 
-def decide(id: str, request: DecisionRequest, caller: Caller, claim: Claim = NO_CLAIM) -> str:
-    with writing() as session:
-        record_decision(session, fetch(session, OptimizationRow, id, lock=True), request, caller)
-        return claim.record(session, id)
-
-
-def record_decision(
-    session: Session, row: OptimizationRow, request: DecisionRequest, caller: Caller
-) -> None:
-    """An `ApprovalRequest` approves the list; any other rejects it."""
-    if request.revision not in (None, require_undecided(row).revision):
-        raise Conflict(
-            f"The price list is at revision {row.revision}, not {request.revision}.",
-            "Read it again, and decide on what it says now.",
-        )
-    approved = isinstance(request, ApprovalRequest)
-    if isinstance(request, ApprovalRequest):
-        _refuse_superseded(session, row)
-        if not request.accept_broken_rules:
-            _refuse_broken_rules(price_list_of(row))
-    row.decision = Decision(
-        status="approved" if approved else "rejected",
-        by=request.by or caller.name or "local user",
-        key=caller.name,
-        at=now(),
-        note=request.note,
-    ).model_dump(mode="json")
-    if approved:
-        announce(session, "optimization.approved", row.event_data() | {"decision": row.decision})
-
-
 def delete(id: str, caller: Caller) -> None:
     def may_delete(row: OptimizationRow) -> None:
         if row.decision:  # It is the record of who signed, and the source of the rollback file.
             caller.require("approve")
 
     rows.delete(OptimizationRow, id, may_delete)
-
-
-def _refuse_superseded(session: Session, row: OptimizationRow) -> None:
-    model = fetch(session, ModelRow, row.model_id)
-    newer = (
-        sa.select(OptimizationRow.id)
-        .join(ModelRow)
-        .where(ModelRow.dataset_id == model.dataset_id, APPROVED)
-        .where(ModelRow.dataset_version > (model.dataset_version or 0))
-    )
-    if id := session.scalar(newer):
-        raise Conflict(
-            f"The price list {id}, made from newer sales, has already been approved.",
-            "Fit and optimize on the dataset's newest version.",
-        )
-
-
-def _refuse_broken_rules(price_list: PriceList) -> None:
-    if broken := price_list.broken_hard_rules:
-        raise Conflict(
-            f"The overrides break hard rules: {'; '.join(broken[:5]).rstrip('.')}.",
-            "Change the overrides, or approve with `accept_broken_rules`.",
-        )

@@ -1,16 +1,15 @@
-import asyncio
 from typing import Annotated, Literal
 
 from fastapi import Body, Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from pricerung.pricing.export import price_file
-from pricerung.pricing.options import Override
-from pricerung.service.idempotency import NO_CLAIM, Claim
+from pricerung.service.idempotency import Claim
 from pricerung.service.jobs import lifecycle
 from pricerung.service.jobs.processes import numerics, readers
+from pricerung.service.keys.schemas import Caller
 from pricerung.service.models.routes import DEMO_PRODUCT
-from pricerung.service.optimizations import operations, outcome, tasks
+from pricerung.service.models.tables import ModelRow
+from pricerung.service.optimizations import decisions, operations, outcome, shelf, tasks
 from pricerung.service.optimizations.schemas import (
     ApprovalRequest,
     DecisionRequest,
@@ -22,7 +21,7 @@ from pricerung.service.optimizations.schemas import (
 )
 from pricerung.service.optimizations.tables import OptimizationRow
 from pricerung.service.rows import DEMO_ID, PAGE_SIZE, Page
-from pricerung.service.web.replies import problems
+from pricerung.service.web.replies import json_reply, problems
 from pricerung.service.web.routing import (
     CalledBy,
     Claimed,
@@ -31,12 +30,11 @@ from pricerung.service.web.routing import (
     Id,
     Limit,
     Wait,
-    after_wait,
     router_for,
 )
+from pricerung.service.web.waiting import after_wait, by_size_of, in_child
 
 router = router_for("optimizations")
-_RESCORED_AT_ONCE = asyncio.Semaphore(2)
 
 EXAMPLE = {
     "model_id": DEMO_ID,
@@ -52,13 +50,17 @@ _FILE_TYPES = {
 _NEEDS_READY = problems(404, 409)
 
 
-@router.post("", status_code=202, responses=problems(404, 409, 429))
+async def _reply(id: str, wait: float = 0, status: int = 200) -> Response:
+    return json_reply(await after_wait(OptimizationRow, id, wait, operations.read_json), status)
+
+
+@router.post("", status_code=202, response_model=Optimization, responses=problems(404, 409, 429))
 async def optimize_prices(
     body: Annotated[OptimizationRequest, Body(examples=[EXAMPLE])], claim: Claimed, wait: Wait = 0
-) -> Optimization:
+) -> Response:
     """Find the best prices that keep the rules, with a proven bound on what any could earn."""
-    id = await run_in_threadpool(claim.once, operations.create, body)
-    return await after_wait(OptimizationRow, id, wait, operations.read)
+    id = await by_size_of(ModelRow, body.model_id, claim.once, operations.create, body)
+    return await _reply(id, wait, 202)
 
 
 @router.get("")
@@ -69,16 +71,16 @@ def list_optimizations(
     return operations.listing(cursor, limit, model_id)
 
 
-@router.get("/{id}", responses=problems(404))
-async def read_optimization(id: Id, wait: Wait = 0) -> Optimization:
+@router.get("/{id}", response_model=Optimization, responses=problems(404))
+async def read_optimization(id: Id, wait: Wait = 0) -> Response:
     """Its status and, once it is ready, the prices, the forecast and the certificate."""
-    return await after_wait(OptimizationRow, id, wait, operations.read)
+    return await _reply(id, wait)
 
 
-@router.post("/{id}/cancel", responses=problems(404, 409))
-def cancel_optimization(id: Id, claim: Claimed) -> Optimization:
+@router.post("/{id}/cancel", response_model=Optimization, responses=problems(404, 409))
+async def cancel_optimization(id: Id, claim: Claimed) -> Response:
     """Stop an optimization that is queued or running."""
-    return operations.read(claim.once(lifecycle.cancel, OptimizationRow, id))
+    return await _reply(await run_in_threadpool(claim.once, lifecycle.cancel, OptimizationRow, id))
 
 
 @router.delete("/{id}", status_code=204, responses=problems(404, 409))
@@ -92,64 +94,74 @@ def delete_optimization(id: Id, caller: CalledBy) -> None:
     response_class=Response,
     responses=_NEEDS_READY | {200: {"content": {kind: {} for kind in _FILE_TYPES.values()}}},
 )
-def export_prices(
+async def export_prices(
     id: Id,
     format: Literal["json", "csv", "xlsx"] = "json",
     changed: Annotated[bool, Query(description="Only the prices that change.")] = False,
-    rollback: Annotated[bool, Query(description="The file that undoes the changes.")] = False,
+    rollback: Annotated[
+        bool, Query(description="The file that goes back to the list's current prices.")
+    ] = False,
 ) -> Response:
     """The price file: a row a product and zone, with old price, new price, date and reason."""
-    decision = operations.summarize(id).decision
-    content = price_file(operations.load(id), format, changed=changed, rollback=rollback)
-    kind = "rollback" if rollback else "changes" if changed else "prices"
-    name = f"{kind}-{decision.status if decision else 'draft'}-{id}.{format}"
+    name, content = await by_size_of(
+        OptimizationRow, id, shelf.export, id, format, changed, rollback
+    )
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type=_FILE_TYPES[format])
 
 
-async def _rescore(id: str, added: list[Override] | None, claim: Claim) -> Optimization:
-    async with _RESCORED_AT_ONCE:
-        await asyncio.to_thread(numerics.run, claim.once, tasks.override, id, added)
-    return await run_in_threadpool(operations.read, id)
-
-
-@router.post("/{id}/overrides", responses=_NEEDS_READY)
+@router.post("/{id}/overrides", response_model=Optimization, responses=_NEEDS_READY)
 async def override_prices(
-    id: Id, body: Annotated[OverridesRequest, Body(examples=[EXAMPLE_OVERRIDES])], claim: Claimed
-) -> Optimization:
+    id: Id,
+    body: Annotated[OverridesRequest, Body(examples=[EXAMPLE_OVERRIDES])],
+    caller: CalledBy,
+    claim: Claimed,
+) -> Response:
     """Set single prices yourself. The list is rescored, and its rules are checked again."""
-    return await _rescore(id, body.prices, claim)
+    await in_child(numerics, claim.once, tasks.add_overrides, id, body.prices, caller)
+    return await _reply(id)
 
 
-@router.delete("/{id}/overrides", responses=_NEEDS_READY)
-async def clear_overrides(id: Id) -> Optimization:
+@router.delete("/{id}/overrides", response_model=Optimization, responses=_NEEDS_READY)
+async def clear_overrides(
+    id: Id,
+    caller: CalledBy,
+    product: Annotated[str | None, Query(description="Only this product's.")] = None,
+    zone: Annotated[str | None, Query(description="Only in this zone.")] = None,
+) -> Response:
     """Go back to the recommended prices."""
-    return await _rescore(id, None, NO_CLAIM)
+    await in_child(numerics, tasks.remove_overrides, id, product, zone, caller)
+    return await _reply(id)
 
 
-@router.post("/{id}/approve", responses=_NEEDS_READY)
-def approve_prices(
+async def _decide(id: str, request: DecisionRequest, caller: Caller, claim: Claim) -> Response:
+    await by_size_of(OptimizationRow, id, claim.once, decisions.decide, id, request, caller)
+    return await _reply(id)
+
+
+@router.post("/{id}/approve", response_model=Optimization, responses=_NEEDS_READY)
+async def approve_prices(
     id: Id,
     caller: CalledBy,
     claim: Claimed,
     body: Annotated[ApprovalRequest | None, Body(examples=[{"note": "For Monday"}])] = None,
-) -> Optimization:
+) -> Response:
     """Sign the list, for good, and send `optimization.approved`. Needs the approve scope."""
-    return operations.read(claim.once(operations.decide, id, body or ApprovalRequest(), caller))
+    return await _decide(id, body or ApprovalRequest(), caller, claim)
 
 
-@router.post("/{id}/reject", responses=_NEEDS_READY)
-def reject_prices(
+@router.post("/{id}/reject", response_model=Optimization, responses=_NEEDS_READY)
+async def reject_prices(
     id: Id,
     caller: CalledBy,
     claim: Claimed,
     body: Annotated[DecisionRequest | None, Body(examples=[{"note": "Costs are stale"}])] = None,
-) -> Optimization:
+) -> Response:
     """Turn the list down, for good. Needs the approve scope."""
-    return operations.read(claim.once(operations.decide, id, body or DecisionRequest(), caller))
+    return await _decide(id, body or DecisionRequest(), caller, claim)
 
 
 @router.get("/{id}/outcome", responses=_NEEDS_READY)
-def read_outcome(id: Id) -> Outcome:
+async def read_outcome(id: Id) -> Outcome:
     """Forecast against actual for an approved list, once the dataset has later sales."""
-    return readers.run(outcome.outcome, id)
+    return await in_child(readers, outcome.outcome, id)

@@ -25,7 +25,8 @@ class DecisionRequest(Options):
     """Who decides. The key's name is kept beside it, and stands in for it."""
     note: Note | None = None
     revision: int | None = None
-    """The revision that you read. If the list has changed since, the decision is refused."""
+    """The revision that you read. If the list has changed since, the decision is refused.
+    Needed to approve overrides that were made with another key."""
 
 
 class ApprovalRequest(DecisionRequest):
@@ -40,6 +41,17 @@ class Decision(Result):
     """The name of the API key that was used."""
     at: datetime
     note: str | None
+
+
+class TakenBack(Result):
+    """A price that an earlier approved list moved, and that this one leaves as it was before."""
+
+    product: str
+    zone: str
+    price: float
+    """As the earlier list set it."""
+    optimization_id: str
+    """The earlier list."""
 
 
 class Headline(Result):
@@ -69,6 +81,8 @@ class OptimizationSummary(Job):
     """Counts from 1. Each change of the overrides adds one."""
     decision: Decision | None
     """Null until it is approved or rejected."""
+    replaced_by: str | None
+    """The list that was approved after this approved one, for some of the same stores."""
     summary: Headline | None
 
 

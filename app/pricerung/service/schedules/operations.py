@@ -4,17 +4,17 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, object_session
 
 from pricerung.demand.checks import check as check_fit
-from pricerung.pricing.checks import check as check_optimization
 from pricerung.service.database import now, reading, writing
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.datasets.tables import DatasetRow
 from pricerung.service.idempotency import NO_CLAIM, Claim
 from pricerung.service.jobs import lifecycle
+from pricerung.service.jobs.processes import run_by_size
 from pricerung.service.jobs.queue import Task, enqueue
 from pricerung.service.jobs.tables import UNFINISHED
 from pricerung.service.keys.schemas import Caller
-from pricerung.service.models import operations as models
 from pricerung.service.models.tables import ModelRow
+from pricerung.service.optimizations import operations as optimizations
 from pricerung.service.problems import Conflict, NotFound
 from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
 from pricerung.service.schedules.cron import next_tick
@@ -78,7 +78,8 @@ def _check(plan: Plan, dataset_id: str) -> None:
     with reading() as session:
         model_id = session.scalar(fitted.order_by(ModelRow.id.desc()))
     if model_id:
-        check_optimization(models.load(model_id), plan.optimization)
+        size = lifecycle.size_of(ModelRow, model_id)
+        run_by_size(size, optimizations.check_options, model_id, plan.optimization)
 
 
 def _set_plan(schedule: ScheduleRow, plan: Plan, caller: Caller) -> None:

@@ -18,9 +18,9 @@ from pricerung.service.web.routing import (
     Id,
     Limit,
     Wait,
-    after_wait,
     router_for,
 )
+from pricerung.service.web.waiting import after_wait
 
 router = router_for("schedules")
 

@@ -4,17 +4,20 @@ from collections import defaultdict
 from datetime import date, timedelta
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
 from pricerung.demand.model import Summary
 from pricerung.pricing.checks import check, zones_of
 from pricerung.pricing.options import OptimizeOptions, Zone
 from pricerung.pricing.price_list import PriceList
 from pricerung.pricing.rules import Anchor, MaxDrift
+from pricerung.pricing.shelf import name_some
 from pricerung.service.database import now, reading
 from pricerung.service.datasets.schemas import Dataset
 from pricerung.service.models import operations as models
 from pricerung.service.models.tables import ModelRow
 from pricerung.service.optimizations import operations as optimizations
+from pricerung.service.optimizations import shelf
 from pricerung.service.optimizations.schemas import Headline
 from pricerung.service.optimizations.tables import OptimizationRow
 from pricerung.service.rows import fetch
@@ -26,23 +29,23 @@ GRACE_DAYS = 7
 PERIOD_DAYS = {"day": 1, "week": 7, "month": 31, "number": 7}
 # A backtest is worse once its error is both a tenth and one point above the last accepted one.
 WORSE_BY_SHARE, WORSE_BY_POINTS = 0.10, 0.01
+_APPROVED = OptimizationRow.approved_at.is_not(None)
 
 
-def with_drift_cap(run: RunRow, plan: Plan) -> OptimizeOptions:
+def with_drift_cap(schedule_id: str, model_id: str, plan: Plan) -> OptimizeOptions:
     """The plan's options, with a rule that ties each price to those that it lately had."""
-    options, model = plan.optimization.model_copy(deep=True), models.load(str(run.model_id))
+    options, model = plan.optimization.model_copy(deep=True), models.load(model_id)
     check(model, options)
     zones, ladder = zones_of(model, options), options.ladder
     seen: dict[tuple[str, str], set[float]] = defaultdict(set)
-    for earlier in map(optimizations.read, _recent_lists(run, plan)):
-        # Zones can be split or renamed, so they are matched by their stores.
-        heirs = {
-            name: [heir for heir, zone in zones.items() if set(zone.stores) & set(old.stores)]
-            for name, old in zones_of(model, OptimizeOptions.parse(earlier.options)).items()
-        }
-        for line in earlier.prices:
-            for heir in heirs[line.zone]:
-                seen[line.product, heir].add(line.current_price)
+    stores = {name: zone.stores for name, zone in zones.items()}
+    with reading() as session:
+        for id in _recent_lists(session, schedule_id, plan):
+            earlier = fetch(session, OptimizationRow, id)
+            heirs = shelf.heirs(earlier.stores, stores)
+            for line in optimizations.price_list_of(earlier).prices:
+                for heir in heirs[line.zone]:
+                    seen[line.product, heir].add(line.current_price)
     if plan.max_drift is None:
         up, down = ladder.rise, ladder.cut
         # An explicit ladder is in money, not in shares of the last price: it cannot compound.
@@ -65,58 +68,66 @@ def with_drift_cap(run: RunRow, plan: Plan) -> OptimizeOptions:
         )
         options.rules.append(rule)
         for given in options.zones.values():
-            if isinstance(given, Zone) and given.rules is not None:
+            if isinstance(given, Zone) and not given.inherit_rules:
                 given.rules.append(rule)
     return options
 
 
-def _recent_lists(run: RunRow, plan: Plan) -> list[str]:
+def _recent_lists(session: Session, schedule_id: str, plan: Plan) -> list[str]:
     """This schedule's lists, and any approved ones of its dataset."""
-    with reading() as session:
-        recent = (
-            sa.select(sa.func.min(OptimizationRow.id), sa.func.max(OptimizationRow.id))
-            .join(ModelRow)
-            .where(ModelRow.dataset_id == fetch(session, ScheduleRow, run.schedule_id).dataset_id)
-            .where((OptimizationRow.schedule_id == run.schedule_id) | optimizations.APPROVED)
-            .where(OptimizationRow.status == "ready")
-            .where(OptimizationRow.created_at >= now() - timedelta(days=plan.drift_days))
-            # Current prices change only with the data, so an hourly schedule reads few lists.
-            .group_by(ModelRow.dataset_version, OptimizationRow.schedule_id)
-        )
-        return sorted({id for pair in session.execute(recent) for id in pair})
+    recent = (
+        sa.select(sa.func.min(OptimizationRow.id), sa.func.max(OptimizationRow.id))
+        .join(ModelRow)
+        .where(ModelRow.dataset_id == fetch(session, ScheduleRow, schedule_id).dataset_id)
+        .where((OptimizationRow.schedule_id == schedule_id) | _APPROVED)
+        .where(OptimizationRow.status == "ready")
+        .where(OptimizationRow.created_at >= now() - timedelta(days=plan.drift_days))
+        # Current prices change only with the data, so an hourly schedule reads few lists.
+        .group_by(ModelRow.dataset_version, OptimizationRow.schedule_id)
+    )
+    return sorted({id for pair in session.execute(recent) for id in pair})
 
 
 def doubtful_list(price_list: PriceList, dataset: Dataset, plan: Plan) -> list[str]:
     broken = [outcome.rule for outcome in price_list.rules if outcome.status == "broken"]
     losing = [line for line in price_list.prices if line.change and line.price < (line.cost or 0)]
-    start = price_list.effective_date
+    start, options = price_list.effective_date, plan.optimization
+    scopes: list[OptimizeOptions | Zone] = [options]
+    scopes += [zone for zone in options.zones.values() if isinstance(zone, Zone)]
+    costs = {p.product: p.cost for p in dataset.evidence if p.cost is not None}
+    fixed = [
+        name
+        for name, cost in options.costs.items()
+        if abs(costs.get(name, cost) - cost) > 0.01 * cost
+    ]
     doubts = {
         f"It breaks the soft rule {'; '.join(broken[:3])}.": bool(broken),
-        f"It moves {len(losing)} prices to below cost.": bool(losing),
+        f"It changes {len(losing)} prices and leaves them below cost.": bool(losing),
         "It is expected to lose money.": Headline.of(price_list).forecast.uplift < 0,
         "The schedule's horizon starts in a period that the data already has.": (
             start is not None and start <= dataset.end  # type: ignore[operator]
         ),
         "The schedule fixes current prices, which new data does not update.": (
-            plan.auto_approve and bool(plan.optimization.current_prices)
+            plan.auto_approve and any(scope.current_prices for scope in scopes)
+        ),
+        f"The schedule fixes the cost of {name_some(fixed)}, and the sales give another.": bool(
+            fixed
         ),
     }
     return [doubt for doubt, holds in doubts.items() if holds]
 
 
-def already_priced(run: RunRow, dataset: Dataset) -> str | None:
-    """Approving by rote on the same data would undo what a person has signed since."""
-    query = (
-        sa.select(OptimizationRow.id)
-        .join(ModelRow)
-        .where(ModelRow.dataset_id == dataset.id, optimizations.APPROVED)
-        .where(OptimizationRow.id != run.optimization_id)
-    )
-    ours = OptimizationRow.schedule_id.is_(None) | (OptimizationRow.schedule_id == run.schedule_id)
-    same = (ModelRow.dataset_version == dataset.version) & ours
-    with reading() as session:
-        id = session.scalar(query.where(same | (ModelRow.dataset_version > dataset.version)))
-    return id and f"The price list {id} has already been approved on this data or newer."
+def undoes_approval(session: Session, row: OptimizationRow, price_list: PriceList) -> str | None:
+    """Approving by rote would undo what has been signed, and the sales do not show yet."""
+    for earlier in shelf.earlier_lists(session, row):
+        if earlier.newer_by >= 0:
+            return f"The price list {earlier.id} has already been approved on this data or newer."
+    if taken := shelf.taken_back(session, row, price_list):
+        return (
+            f"The sales do not show the prices of {name_some(entry.product for entry in taken)} "
+            f"that were approved in {taken[0].optimization_id}, and this list takes them back."
+        )
+    return None
 
 
 def stale_data(dataset: Dataset, plan: Plan) -> str | None:
@@ -158,7 +169,7 @@ def last_accepted_error(schedule_id: str) -> float | None:
         .join(RunRow, RunRow.model_id == ModelRow.id)
         .join(OptimizationRow, RunRow.optimization_id == OptimizationRow.id)
         .where(RunRow.schedule_id == schedule_id, RunRow.status == "ready")
-        .where(optimizations.APPROVED | ~RunRow.backtest_worse)
+        .where(_APPROVED | ~RunRow.backtest_worse)
         .order_by(RunRow.id.desc())
     )
     with reading() as session:

@@ -12,10 +12,12 @@ from pricerung.service.database import reading
 from pricerung.service.datasets import operations as datasets
 from pricerung.service.datasets.tables import DatasetRow
 from pricerung.service.jobs import lifecycle
+from pricerung.service.jobs.processes import run_by_size
 from pricerung.service.jobs.tables import UNFINISHED, JobRow
 from pricerung.service.keys.schemas import Caller
 from pricerung.service.models import operations as models
 from pricerung.service.models.tables import ModelRow
+from pricerung.service.optimizations import decisions
 from pricerung.service.optimizations import operations as optimizations
 from pricerung.service.optimizations.schemas import ApprovalRequest
 from pricerung.service.optimizations.tables import OptimizationRow
@@ -35,15 +37,17 @@ def reprice(id: str) -> None:
     model_id = str(run.model_id)
     _follow(id, ModelRow, model_id)
 
-    options = safeguards.with_drift_cap(run, plan)
+    size = lifecycle.size_of(ModelRow, model_id)
+    options = run_by_size(size, safeguards.with_drift_cap, run.schedule_id, model_id, plan)
     with lifecycle.advancing(RunRow, id) as (session, run):
         if run.optimization_id is None:
             new_id = OptimizationRow.new_id()
             row = OptimizationRow(id=new_id, name=plan.name, schedule_id=run.schedule_id)
             optimizations.start(session, row, model_id, options)
             run.optimization_id, run.progress, run.step = new_id, 0.7, "Optimizing"
-    _follow(id, OptimizationRow, str(run.optimization_id))
-    _conclude(run, plan)
+    list_id = str(run.optimization_id)
+    _follow(id, OptimizationRow, list_id)
+    run_by_size(lifecycle.size_of(OptimizationRow, list_id), _conclude, id, list_id, plan)
 
 
 def _choose_model(session: Session, run: RunRow, plan: Plan) -> None:
@@ -78,26 +82,25 @@ def _follow(run_id: str, table: type[JobRow], id: str) -> None:
     raise lifecycle.Abandoned
 
 
-def _conclude(run: RunRow, plan: Plan) -> None:
-    model = models.read(str(run.model_id))
+def _conclude(id: str, list_id: str, plan: Plan) -> None:
+    job, price_list = optimizations.summarize(list_id), optimizations.load(list_id)
+    model = models.read(job.model_id)
     assert model.summary is not None
     dataset = datasets.read(str(model.dataset_id), model.dataset_version)
-    accepted_error = safeguards.last_accepted_error(run.schedule_id)
+    accepted_error = safeguards.last_accepted_error(str(job.schedule_id))
     weak = safeguards.weak_backtest(model.summary, accepted_error)
-    reasons = [
-        safeguards.stale_data(dataset, plan),
-        weak,
-        *safeguards.doubtful_list(optimizations.load(str(run.optimization_id)), dataset, plan),
-        safeguards.already_priced(run, dataset) if plan.auto_approve else None,
-    ]
-    with lifecycle.advancing(RunRow, run.id) as (session, run):
+    stale = safeguards.stale_data(dataset, plan)
+    reasons = [stale, weak, *safeguards.doubtful_list(price_list, dataset, plan)]
+    with lifecycle.advancing(RunRow, id) as (session, run):
+        row = decisions.fetch_in_turn(session, list_id)
+        schedule = fetch(session, ScheduleRow, run.schedule_id)
+        # Someone who got to the list first has the last word.
+        untouched = row.decision is None and row.revision == 1
+        approving = plan.auto_approve and schedule.plan["auto_approve"] and untouched
+        if approving:
+            reasons.append(safeguards.undoes_approval(session, row, price_list))
         run.review = " ".join(filter(None, reasons)) or None
         run.backtest_worse = weak is not None
         lifecycle.end(session, run, "ready")
-        row = fetch(session, OptimizationRow, str(run.optimization_id), lock=True)
-        # Someone who got to the list first has the last word.
-        untouched = row.decision is None and row.revision == 1
-        schedule = fetch(session, ScheduleRow, run.schedule_id)
-        if plan.auto_approve and schedule.plan["auto_approve"] and untouched and not run.review:
-            approval = ApprovalRequest(by=f"schedule {run.schedule_id}")
-            optimizations.record_decision(session, row, approval, Caller())
+        if approving and not run.review:
+            decisions.record(session, row, ApprovalRequest(by=f"schedule {schedule.id}"), Caller())

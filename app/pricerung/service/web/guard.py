@@ -17,6 +17,7 @@ SESSION_COOKIE = "pricerung_session"
 
 _PROBES = ("/healthz", "/readyz")
 _PUBLIC = re.compile(r"/(docs|openapi\.json|sign-in|v1/sessions|static(-offline-docs)?/.*)")
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _READS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -44,6 +45,8 @@ def _is_cross_site(request: Request) -> bool:
 def _is_local(request: Request) -> bool:
     # The Host header gives away a web page whose own name was pointed at this machine.
     host = re.sub(r":\d+$", "", request.headers.get("host", ""))
+    if any(header in request.headers for header in _PROXY_HEADERS):
+        return False
     return bool(request.client and is_loopback(request.client.host)) and is_loopback(host)
 
 
@@ -56,7 +59,8 @@ def _admit(request: Request) -> schemas.Caller:
     if not locked:
         if not _is_local(request):
             raise Forbidden(
-                "With no API key, this service answers only on its own machine, as localhost.",
+                "With no API key, this service answers only on its own machine, as localhost "
+                "and through no proxy.",
                 "Make a key with `pricerung keys create NAME`.",
             )
         return schemas.Caller()

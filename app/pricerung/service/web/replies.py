@@ -48,12 +48,21 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
+def json_reply(text: str | bytes, status: int = 200) -> Response:
+    return Response(text, status, media_type="application/json")
+
+
 def _problem_for(error: Exception, request_id: str) -> Problem:
     match error:
         case PricerungError():
             return Problem.of(error)
         case RequestValidationError():
-            return Problem.of(InputError(describe_invalid(error.errors())))
+            # FastAPI puts `body` before a field's path, and the library's own errors do not.
+            errors = [
+                e | {"loc": e["loc"][1:]} if e["loc"][0] == "body" and e["loc"][1:] else e
+                for e in error.errors()
+            ]
+            return Problem.of(InputError(describe_invalid(errors)))
         case HTTPException(status_code=404):
             return Problem.plain(404, "There is nothing at this path; /docs lists them all.")
         case HTTPException():

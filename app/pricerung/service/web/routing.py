@@ -1,55 +1,23 @@
 """Routes that bound their bodies and refuse what they do not know, and shared parameters."""
 
-import asyncio
-import threading
-import time
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from pricerung.errors import InputError, TooLarge
-from pricerung.options import parse_json
+from pricerung.errors import InputError
 from pricerung.service.idempotency import Claim
-from pricerung.service.jobs.lifecycle import is_unfinished
-from pricerung.service.jobs.tables import JobRow
 from pricerung.service.keys.schemas import Caller
 from pricerung.service.rows import DEMO_ID
+from pricerung.service.web.bodies import BoundedRequest, require_json
 from pricerung.service.web.replies import problems
-
-MAX_JSON_BYTES = 128 << 20
-# Set at shutdown, so that a waiting request is answered with its job and not cut off.
-closing = threading.Event()
-
-
-class BoundedRequest(Request):
-    max_bytes: int
-
-    async def stream(self) -> AsyncGenerator[bytes, None]:
-        self._check_size(int(self.headers.get("content-length", 0)))
-        size = 0
-        async for chunk in super().stream():
-            size += len(chunk)
-            self._check_size(size)
-            yield chunk
-
-    def _check_size(self, size: int) -> None:
-        if size > self.max_bytes:
-            raise TooLarge(
-                f"The request is larger than the limit of {self.max_bytes:,} bytes.",
-                "Send it in parts; a sales file can also be gzipped.",
-            )
-
-    async def json(self) -> Any:
-        return parse_json(await self.body(), "The body")
 
 
 class StrictRoute(APIRoute):
-    max_bytes = MAX_JSON_BYTES
+    max_bytes = 32 << 20  # Of a body that is parsed in this process.
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -62,12 +30,8 @@ class StrictRoute(APIRoute):
                     f"Unknown query parameter {unknown[0]!r}.",
                     f"This call takes: {', '.join(sorted(known)) or 'none'}.",
                 )
-            kind = request.headers.get("content-type", "")
-            sized = request.headers.get("content-length", "0") != "0"
-            if self.body_field and sized and "json" not in kind:
-                raise HTTPException(
-                    415, "Send `Content-Type: application/json`, as curl --json does."
-                )
+            if self.body_field and request.headers.get("content-length", "0") != "0":
+                require_json(request)
             bounded = BoundedRequest(request.scope, request.receive)
             bounded.max_bytes = self.max_bytes
             try:
@@ -126,17 +90,5 @@ Wait = Annotated[
     float, Query(ge=0, le=3600, description="Hold the reply until the work ends, at most so long.")
 ]
 Claimed = Annotated[Claim, Depends(_claim_with_body)]
-ClaimedUpload = Annotated[Claim, Depends(_claim)]  # Its body is hashed as it is saved.
+ClaimedUpload = Annotated[Claim, Depends(_claim)]  # Its body is hashed once it is saved.
 CalledBy = Annotated[Caller, Depends(_caller)]
-
-
-async def after_wait(
-    table: type[JobRow], id: str, seconds: float, read: Callable[[str], Any]
-) -> Any:
-    """`read(id)`, once the job has ended or the time is up. Waiting holds no thread."""
-    started = time.monotonic()
-    while (waited := time.monotonic() - started) < seconds and not closing.is_set():
-        if not id.isprintable() or not await run_in_threadpool(is_unfinished, table, id):
-            break
-        await asyncio.sleep(min(0.015 + waited / 50, 0.5))
-    return await run_in_threadpool(read, id)
