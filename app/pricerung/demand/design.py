@@ -4,16 +4,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pricerung.arrays import Bools, Floats
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, Link, Shape
 from pricerung.demand.panel import Panel, Series, mean_of
 from pricerung.demand.shrinkage import Prior
-from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS
+from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS, Timeline
 
 # A coefficient is a relative change in sales, so those of prices are elasticities.
 PRIORS = {
     "own": Prior(share=1, mean=-1.5, spread=1.0, tail=3),
     "cross": Prior(share=0.2, mean=0.15, spread=0.3, tail=1.5),
+    "other category": Prior(share=0.03, mean=0.1, spread=0.3, tail=1.5),
     "broad": Prior(share=1, mean=0, spread=0.3, tail=1.5),
     # As a share of the price's slope: +1 makes ln p into p, and −1 into 1/p.
     "bend": Prior(share=0.6, mean=0, spread=0.7, tail=0.5),
@@ -27,10 +28,17 @@ PRIORS = {
     "mediator": Prior(share=0.8, mean=0.5, spread=0.5, tail=2),
     "control": Prior(share=1, mean=0, spread=2, tail=5),
 }
+# How many of a group's prices are expected to draw visitors.
+DRAWING = 3
 ANSWERED = "answered price"  # the control that goes with instruments
 SHOCK = "shock"
 MAX_RAMPS = 8
 LAGS = {"day": 7, "week": 2, "number": 2, "month": 1}
+
+
+def draw_prior(products: int) -> Prior:
+    """Of a price's effect on visitors. A few low prices draw them, and high ones seldom do."""
+    return Prior(share=min(0.5, DRAWING / products), mean=-0.25, spread=0.15, tail=1)
 
 
 @dataclass
@@ -104,7 +112,8 @@ def lay_out(
         Column("cross", f"price:{name}", values, shape="log")
         for name, values in zip(panel.products, logs, strict=True)
     ]
-    shared += calendar_columns(panel) + [target.as_cause() for target in middle]
+    shared += calendar_columns(panel.timeline, panel.ticks)
+    shared += [target.as_cause() for target in middle]
     for name in outside:
         for column in factor_columns(panel, name, link):
             if column.values.ndim == 1:
@@ -140,8 +149,8 @@ def bend(price: Column, toward: Shape) -> Column:
     return Column("bend", price.source, values, shape=toward)
 
 
-def calendar_columns(panel: Panel) -> list[Column]:
-    timeline, periods = panel.timeline, panel.periods
+def calendar_columns(timeline: Timeline, ticks: Ints) -> list[Column]:
+    periods = np.unique(ticks)
     levels: list[tuple[str, str | None]] = []
     if timeline.period in ("day", "number") and len(periods) >= 21:
         daily = timeline.period == "day" or timeline.year > 300
@@ -154,7 +163,7 @@ def calendar_columns(panel: Panel) -> list[Column]:
     knots = periods[np.linspace(0, len(periods) - 1, ramps + 1).astype(int)]
     levels += [(TREND, timeline.ramp(*knots[k : k + 2])) for k in range(ramps)]
     columns = [
-        Column("guess", f"factor:{name}", timeline.column(name, level, panel.ticks), level=level)
+        Column("guess", f"factor:{name}", timeline.column(name, level, ticks), level=level)
         for name, level in levels
     ]
     return [column for column in columns if np.ptp(column.values) > 0]

@@ -1,6 +1,7 @@
 """One model of one group on one stretch of history: the graph, then its coefficients."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -40,6 +41,10 @@ def estimate(
     outside, mediators = ([f.name for f in factors if f.role == r] for r in ("outside", "mediator"))
     targets, shared = design.lay_out(panel, link, outside, mediators, options.link == link)
     forbidden = _unknowable(panel, tied) - set(options.required) | set(options.forbidden)
+    # A guest's sales, and the traffic that it draws, are modelled in its own group.
+    for guest in compress(panel.products, panel.guests):
+        forbidden |= {(f"units:{guest}", target.name) for target in targets}
+        forbidden |= {(f"price:{guest}", f"factor:{name}") for name in mediators}
     fit = Regression(panel, targets, shared, forbidden)
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 

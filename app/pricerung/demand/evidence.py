@@ -13,7 +13,7 @@ STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
 TIED, ENTANGLED = 0.98, 0.65  # correlations
 FEW_CHANGES = 20
 CAUTIOUS_CHANGE = 0.05
-# The t statistics at which a group's prices, or one price among many, are seen to matter.
+# The t statistics at which a category's prices, or one price among many, are seen to matter.
 CLEAR_TOGETHER, CLEAR_ALONE = 2.5, 3.3
 
 
@@ -59,15 +59,16 @@ def tied_prices(panel: Panel) -> list[list[str]]:
 
 
 def _shows_signal(fit: Regression) -> np.ndarray:
-    """Whether sales fall with the price beyond chance, in the group or in the product alone.
+    """Whether sales fall with the price beyond chance, in the category or in the product alone.
 
-    In a group of pure noise half the slopes are negative, and a few of them look clear.
+    In a category of pure noise half the slopes are negative, and a few of them look clear.
     """
     falls = -np.diag(fit.posterior.estimate / fit.posterior.error)[: fit.products]
     moved = has_moved(fit.panel) & np.diag(fit.allowed)[: fit.products]
     # Slopes that say little would otherwise drown the few that say much.
     weights = moved / (np.diag(fit.posterior.error)[: fit.products] + 0.3)
-    together = weights @ falls > CLEAR_TOGETHER * np.linalg.norm(weights)
+    weights = fit.panel.same_category * weights
+    together = weights @ falls > CLEAR_TOGETHER * np.linalg.norm(weights, axis=1)
     return np.asarray(together | (falls > CLEAR_ALONE))
 
 

@@ -1,13 +1,16 @@
 """`Sales` in, a `DemandModel` out: each group of products is its own fit."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import polars as pl
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from pricerung.demand import evidence, roles
+from pricerung.demand.backtest import Backtest, ProductErrors, pooled
 from pricerung.demand.checks import check
 from pricerung.demand.design import slow_sellers
 from pricerung.demand.document import (
@@ -23,8 +26,8 @@ from pricerung.demand.document import (
 from pricerung.demand.equations import with_reversion, write_down
 from pricerung.demand.estimation import Estimate, estimate
 from pricerung.demand.factors import describe
-from pricerung.demand.grouping import group_products
-from pricerung.demand.merging import merge
+from pricerung.demand.grouping import Group, group_products
+from pricerung.demand.merging import GUEST, merge
 from pricerung.demand.model import DemandModel
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel, lay_out
@@ -57,7 +60,7 @@ def fit(sales: Any, *, progress: Progress = silent, **options: Any) -> DemandMod
 
 
 def split(sales: Sales, options: FitOptions) -> list[Sales]:
-    """The groups of products that can be fitted apart."""
+    """The groups of products that can be fitted apart, each with its guests."""
     check(sales.report, options)
     groups = group_products(sales, options)
     if len(groups) == 1:
@@ -67,17 +70,20 @@ def split(sales: Sales, options: FitOptions) -> list[Sales]:
     starts = runs["len"].cum_sum() - runs["len"]
     spans = dict(zip(runs["value"], zip(starts, runs["len"], strict=True), strict=True))
     found = {entry.product: entry for entry in sales.report.evidence}
-    return [
-        replace(
+
+    def part(group: Group) -> Sales:
+        names = sorted(group.members + group.guests)
+        evidence = [found[name] for name in group.members]
+        return replace(
             sales,
-            table=pl.concat([sales.table.slice(*spans[name]) for name in sorted(group)]),
-            products=sales.products.filter(pl.col("product").is_in(group)),
-            shelf=sales.shelf.filter(pl.col("product").is_in(group)),
-            report=sales.report.model_copy(update={"evidence": [found[name] for name in group]}),
+            table=pl.concat([sales.table.slice(*spans[name]) for name in names]),
+            products=sales.products.filter(pl.col("product").is_in(names)),
+            shelf=sales.shelf.filter(pl.col("product").is_in(names)),
+            report=sales.report.model_copy(update={"evidence": evidence}),
             ledger=Ledger(),
         )
-        for group in groups
-    ]
+
+    return [part(group) for group in groups]
 
 
 def fit_part(sales: Sales, options: FitOptions, progress: Progress = silent) -> DemandModel:
@@ -105,11 +111,11 @@ def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandM
         found = estimate(train, link, factors, tied, uncorrected)
         return write_down(found.fit, describe(train, factors, usual=False))
 
-    links = _links(panel, options)
+    links, group = _links(panel, options), _group_name(panel, sales.report.products)
     if _is_a_still_part(sales):
         choice = Choice(links[0])
     else:
-        choice = choose(panel, links, fit_fold, _group_name(sales), between(progress, 0.1, 0.8))
+        choice = choose(panel, links, fit_fold, group, between(progress, 0.1, 0.8))
     progress(0.8, "Learning the causal graph")
     found = estimate(panel, choice.link, factors, tied, options)
     model = write_down(found.fit, describe(panel, factors))
@@ -119,14 +125,15 @@ def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandM
         equation.level_error = choice.level_error
     graph = found.graph
     discovery = Discovery(
-        products=_group_name(sales),
+        products=group,
         score=options.score,
         search=graph.search,
         optimal=graph.optimal,
         proof=graph.proof,
         shocks=found.shocks,
     )
-    products = _products(sales, found, choice)
+    unproven = _unproven(panel, choice.backtest)
+    products = _products(sales, found, unproven)
     progress(1, "Model fitted")
     return DemandModel(
         products=products,
@@ -140,7 +147,7 @@ def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandM
         price_setting=habits,
         discovery=[discovery],
         backtest=choice.backtest,
-        warnings=_warnings(_group_name(sales), found, choice, products),
+        warnings=_warnings(group, found, choice, products, unproven),
     )
 
 
@@ -168,25 +175,38 @@ def _ignored(sales: Sales) -> list[Factor]:
     ]
 
 
-def _group_name(sales: Sales) -> str:
-    categories = sales.products["category"].unique()
-    if len(categories) == 1 and categories[0]:
-        return categories[0]
-    whole = sales.products.height == sales.report.products
-    return "all products" if whole else f"the group of {sales.products['product'].min()!s:.900}"
+def _group_name(panel: Panel, catalogue: int) -> str:
+    members = np.flatnonzero(~panel.guests).tolist()
+    categories = {panel.categories[k] for k in members}
+    if len(categories) == 1 and (only := categories.pop()):
+        return only
+    whole = len(members) == catalogue
+    return "all products" if whole else f"the group of {panel.products[members[0]]:.900}"
 
 
-def _products(sales: Sales, found: Estimate, choice: Choice) -> list[Product]:
-    categories = dict(sales.products.select("product", "category").iter_rows())
+def _unproven(panel: Panel, backtest: Backtest | None) -> set[str | None]:
+    """The categories whose forecasts have not beaten a naive one."""
+    category_of = dict(zip(panel.products, panel.categories, strict=True))
+    errors: dict[str | None, list[ProductErrors]] = {
+        category: [] for category in compress(panel.categories, ~panel.guests)
+    }
+    for found in backtest.products if backtest else []:
+        errors[category_of[found.product]].append(found)
+    return {category for category, its in errors.items() if not pooled(its, [], []).beats_naive}
+
+
+def _products(sales: Sales, found: Estimate, unproven: set[str | None]) -> list[Product]:
+    panel = found.fit.panel
     lacking = {e.product: e.reason for e in sales.report.evidence if not e.enough_evidence}
+    lacking |= dict.fromkeys(compress(panel.products, panel.guests), GUEST)
     shelves = sales.shelf.rows_by_key("product", named=True)
-    unproven = None
-    if not (choice.backtest and choice.backtest.beats_naive):
-        reason = "The model has not beaten a naive forecast on periods that it had not seen."
-        unproven = Caution(max_change=evidence.CAUTIOUS_CHANGE, reason=reason)
+    untested = Caution(
+        max_change=evidence.CAUTIOUS_CHANGE,
+        reason="The model has not beaten a naive forecast on periods that it had not seen.",
+    )
     products = []
-    for name, (held, caution) in zip(
-        found.fit.panel.products, evidence.weigh(found.fit), strict=True
+    for name, category, (held, caution) in zip(
+        panel.products, panel.categories, evidence.weigh(found.fit), strict=True
     ):
         rows = [row for row in shelves[name] if row["listed"]] or shelves[name]
         stores = {
@@ -201,29 +221,32 @@ def _products(sales: Sales, found: Estimate, choice: Choice) -> list[Product]:
                 product=name,
                 price=shelf.price,
                 cost=shelf.cost,
-                category=categories[name] or None,
+                category=category,
                 lowest_seen=min(row["lowest_seen"] for row in shelves[name]),
                 highest_seen=max(row["highest_seen"] for row in shelves[name]),
                 listed=rows[0]["listed"],
                 held=held,
-                cautious=None if held else unproven or caution,
+                cautious=None if held else untested if category in unproven else caution,
                 stores=stores if len(sales.report.stores) > 1 else {},
             )
         )
     return products
 
 
-def _warnings(group: str, found: Estimate, choice: Choice, products: list[Product]) -> list[str]:
+def _warnings(
+    group: str, found: Estimate, choice: Choice, products: list[Product], unproven: set[str | None]
+) -> list[str]:
     warnings = []
     if all(product.held for product in products):
         where = "a group of products" if group.startswith("the group") else group
         warnings.append(f"Not enough evidence to move any price of {where}.")
     elif choice.backtest is None:
         warnings.append(f"The history of {group} is too short for a backtest.")
-    elif not choice.backtest.beats_naive:
-        warnings.append(
-            f"The model of {group} did not beat a naive forecast, so prices move by at most "
-            f"{evidence.CAUTIOUS_CHANGE:.0%}."
+    else:
+        warnings += sorted(
+            f"The model of {category or group} did not beat a naive forecast, so prices move by "
+            f"at most {evidence.CAUTIOUS_CHANGE:.0%}."
+            for category in unproven
         )
     if weak := found.weakly_instrumented:
         warnings.append(

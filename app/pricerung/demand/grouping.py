@@ -1,103 +1,78 @@
-"""Which products are modelled together: a category, or those that screening ties together."""
+"""Which products are modelled together."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
-from pricerung.arrays import Floats, Ints
 from pricerung.demand.options import FitOptions
-from pricerung.demand.panel import codes
+from pricerung.demand.screening import Screen
 from pricerung.sales.history import Sales
 
-# The work of one fit grows as the fourth power of its products.
+# Small categories share a fit up to this size: together they show the shop's shocks and traffic.
+PACKED_GROUP = 60
+# A larger category is cut, since the work of one fit grows as the fourth power of its products.
 LARGEST_GROUP = 160
-JOINED_GROUP = 80  # past this a screened group takes in only stragglers
+JOINED_GROUP = 80  # past this a piece of it takes in only stragglers
 STRAGGLERS = 8
-SCREENED_GROUP = 50
-LINKS_SCREENED = 4  # for each product
-BLOCK = 1000
+MOST_GUESTS = 24
 
 
-def group_products(sales: Sales, options: FitOptions) -> list[list[str]]:
-    groups: list[list[str]] = []
-    still = {entry.product for entry in sales.report.evidence if not entry.enough_evidence}
-    by_category = sales.products.sort("category", "product").group_by(
+@dataclass(frozen=True)
+class Group:
+    members: list[str]
+    # Products of other groups whose prices move the members' sales.
+    guests: list[str] = field(default_factory=list)
+
+
+def group_products(sales: Sales, options: FitOptions) -> list[Group]:
+    if sales.products.height <= PACKED_GROUP:
+        return [Group(sales.products["product"].to_list())]
+    screen = Screen(sales, options.country)
+    place = {name: i for i, name in enumerate(screen.products)}
+    categories = sales.products.sort("category", "product").group_by(
         "category", maintain_order=True
     )
-    for _, members in by_category:
-        names = members["product"].to_list()
-        groups += (
-            [names] if len(names) <= LARGEST_GROUP else _screen(sales.select(names).table, still)
-        )
-    group_of = {name: group for group in groups for name in group}
+    groups: list[list[int]] = []
+    for _, category in categories:
+        members = [place[name] for name in category["product"]]
+        groups += [members] if len(members) <= LARGEST_GROUP else _cut(members, screen)
+    group_of = {member: group for group in groups for member in group}
     for edge in options.required:
         ends = [node.partition(":") for node in edge]
         if all(kind != "factor" for kind, _, _ in ends):
-            first, second = (group_of[name] for _, _, name in ends)
-            if first is not second:
-                group_of |= dict.fromkeys(second, first)
-                first += second
-                second.clear()
-    return [group for group in groups if group]
+            _join(group_of, *(place[name] for _, _, name in ends))
+    names = np.array(screen.products, object)
+    return [
+        Group(names[group].tolist(), names[screen.movers(np.array(group))[:MOST_GUESTS]].tolist())
+        for group in _packed([group for group in groups if group], screen)
+    ]
 
 
-def _screen(table: pl.DataFrame, still: set[str]) -> list[list[str]]:
-    """Join the pairs with the clearest cross effects first, as long as the groups stay small."""
-    names, prices, residuals = _own_price_residuals(table)
-    prices[[name in still for name in names]] = 0
-    count, periods = prices.shape
-    links = []
-    for start in range(0, count, BLOCK):
-        strength = abs(residuals[start : start + BLOCK] @ prices.T) * np.sqrt(periods)
-        best = np.argpartition(-strength, LINKS_SCREENED, axis=1)[:, :LINKS_SCREENED]
-        rows = np.arange(len(best))[:, None]
-        links.append(np.stack(np.broadcast_arrays(strength[rows, best], rows + start, best), -1))
-    found = np.concatenate(links).reshape(-1, 3)
-    # Among this many candidates, chance alone reaches about √(2 ln count).
-    found = found[found[:, 0] > np.sqrt(2 * np.log(count)) + 0.3]
-    group_of = [[i] for i in range(count)]
-    for a, b in found[np.argsort(-found[:, 0], kind="stable"), 1:].astype(int).tolist():
-        first, second = group_of[a], group_of[b]
-        limit = 1.4 * JOINED_GROUP if min(len(first), len(second)) <= STRAGGLERS else JOINED_GROUP
-        if first is not second and len(first) + len(second) <= limit:
-            first += second
-            for member in second:
-                group_of[member] = first
-    # Small groups are packed together, those whose prices moved apart from those that stood still.
+def _cut(members: list[int], screen: Screen) -> list[list[int]]:
+    """Join the pairs with the clearest cross effects first, as long as the pieces stay small."""
+    pieces = [[member] for member in members]
+    piece_of = dict(zip(members, pieces, strict=True))
+    for a, b in screen.links(np.array(members)):
+        sizes = len(piece_of[a]), len(piece_of[b])
+        if sum(sizes) <= JOINED_GROUP * (1.4 if min(sizes) <= STRAGGLERS else 1):
+            _join(piece_of, a, b)
+    return [piece for piece in pieces if piece]
+
+
+def _join(group_of: dict[int, list[int]], a: int, b: int) -> None:
+    """Move all of b's group into a's, leaving it empty."""
+    first, second = group_of[a], group_of[b]
+    if first is not second:
+        group_of |= dict.fromkeys(second, first)
+        first += second
+        second.clear()
+
+
+def _packed(groups: list[list[int]], screen: Screen) -> list[list[int]]:
+    """Those in which no price moved go last, and so together: they need no backtest."""
     packed: list[list[int]] = [[]]
-    distinct = {id(group): group for group in group_of}.values()
-    for group in sorted(distinct, key=lambda group: (not prices[group].any(), -len(group))):
-        if packed[-1] and len(packed[-1]) + len(group) > SCREENED_GROUP:
+    for group in sorted(groups, key=lambda group: (not screen.moved[group].any(), -len(group))):
+        if packed[-1] and len(packed[-1]) + len(group) > PACKED_GROUP:
             packed.append([])
         packed[-1] += group
-    return [[names[i] for i in sorted(group)] for group in packed]
-
-
-def _own_price_residuals(table: pl.DataFrame) -> tuple[list[str], Floats, Floats]:
-    """Products × periods, stores pooled: log prices, and √units less the own price's effect.
-
-    What all products share in a period is taken out of both, and each row has length 1.
-    """
-    names, product_of = codes(table["product"])
-    period_of: Ints = table["date"].rank("dense").to_numpy().astype(np.int64) - 1
-    shape = (len(names), period_of.max() + 1)
-    cell, kept = product_of * shape[1] + period_of, ~table["stockout"].to_numpy()
-    rows = np.bincount(cell, kept, shape[0] * shape[1]).reshape(shape)
-
-    def standard(values: Floats) -> Floats:
-        means = np.bincount(cell, values * kept, rows.size).reshape(shape) / rows.clip(min=1)
-        centre = (means * rows).sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True).clip(1)
-        return _unit((rows > 0) * (means - centre))
-
-    prices = standard(np.log(table["price"].to_numpy()))
-    sales = standard(np.sqrt(table["units"].to_numpy().clip(min=0)))
-    residuals = _unit(sales - prices * (sales * prices).sum(axis=1, keepdims=True))
-    common = _unit(np.array([residuals.mean(axis=0)]))
-    # Two spikes on one day would otherwise pass for a clear effect.
-    most = 3 / np.sqrt(shape[1])
-    residuals = _unit(residuals - (residuals @ common.T) * common)
-    return names, _unit(prices.clip(-most, most)), _unit(residuals.clip(-most, most))
-
-
-def _unit(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.where(lengths > 1e-6, rows / lengths.clip(min=1e-6), 0).astype(np.float32)
+    return packed

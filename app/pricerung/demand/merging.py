@@ -10,10 +10,14 @@ from pricerung.demand.document import SHAPE_OF_LINK, Equation, Factor, Shape, Te
 from pricerung.demand.model import DemandModel
 from pricerung.demand.response import SHAPES, price_shapes
 
+# Why a guest is held in the model of a group. The merged model has it from its own group.
+GUEST = "It belongs to another group."
+
 
 def merge(models: Sequence[DemandModel]) -> DemandModel:
     if len(models) == 1:
         return models[0]
+    models = [_without_guests(model) for model in models]
     by_name: dict[str, list[Factor]] = defaultdict(list)
     for model in models:
         for factor in model.factors:
@@ -56,6 +60,21 @@ def merge(models: Sequence[DemandModel]) -> DemandModel:
         discovery=[found for model in models for found in model.discovery],
         backtest=_merge_backtests([model.backtest for model in models if model.backtest]),
         warnings=list(dict.fromkeys(warning for model in models for warning in model.warnings)),
+    )
+
+
+def _without_guests(model: DemandModel) -> DemandModel:
+    """Their prices stay in the other products' equations."""
+    guests = {product.product for product in model.products if product.held == GUEST}
+    nodes = {f"{kind}:{name}" for name in guests for kind in ("price", "units")}
+    tied = [[name for name in group if name not in guests] for group in model.tied]
+    return model.model_copy(
+        update={
+            "products": [product for product in model.products if product.product not in guests],
+            "equations": [equation for equation in model.equations if equation.target not in nodes],
+            "tied": [group for group in tied if len(group) > 1],
+            "price_setting": [habit for habit in model.price_setting if habit.target not in nodes],
+        }
     )
 
 

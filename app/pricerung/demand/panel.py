@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pricerung.arrays import Floats, Ints
+from pricerung.arrays import Bools, Floats, Ints
 from pricerung.demand.timeline import Timeline
 from pricerung.sales.history import Sales
 
@@ -46,6 +46,9 @@ class Panel:
 
     timeline: Timeline
     products: list[str]
+    categories: list[str | None]
+    # Products that are here only because their prices move the others' sales.
+    guests: Bools
     stores: list[str]
     ticks: Ints
     store_of: Ints
@@ -58,6 +61,12 @@ class Panel:
     @cached_property
     def periods(self) -> Ints:
         return np.unique(self.ticks)
+
+    @cached_property
+    def same_category(self) -> Bools:
+        """(products, products)."""
+        categories = np.array(self.categories, object)
+        return categories[:, None] == categories
 
     @cached_property
     def _starts(self) -> Ints:
@@ -111,7 +120,9 @@ def mean_of(values: Floats) -> Floats:
 
 
 def lay_out(sales: Sales, country: str | None) -> Panel:
-    table, report = sales.table, sales.report
+    """The guests are the products of which the report has no evidence."""
+    table, members = sales.table, {entry.product for entry in sales.report.evidence}
+    categories = dict(sales.products.select("product", "category").iter_rows())
     products, product_of = codes(table["product"])
     stores, store_of = codes(table["store"])
     ticks = table["date"].to_physical().to_numpy().astype(np.int64)
@@ -136,10 +147,10 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
 
     depth = (pl.col("regular_price") / pl.col("price")).log().clip(0) * (pl.col("promo") > 0)
     return Panel(
-        timeline=Timeline(
-            period=sales.period, first=report.start, last=report.end, country=country
-        ),
+        timeline=timeline_of(sales, country),
         products=products,
+        categories=[categories[name] or None for name in products],
+        guests=np.array([name not in members for name in products]),
         stores=stores,
         ticks=keys % span + first,
         store_of=keys // span,
@@ -149,6 +160,11 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
         costs=grid(table["cost"].to_numpy()),
         factors=factors,
     )
+
+
+def timeline_of(sales: Sales, country: str | None) -> Timeline:
+    report = sales.report
+    return Timeline(period=sales.period, first=report.start, last=report.end, country=country)
 
 
 def codes(column: pl.Series) -> tuple[list[str], Ints]:

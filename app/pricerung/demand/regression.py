@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pricerung.arrays import Floats
-from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend
+from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend, draw_prior
 from pricerung.demand.noise import count_residuals, counts_matter, efficient_residuals
 from pricerung.demand.panel import Panel
 from pricerung.demand.shrinkage import PINNED, Posterior, Priors
@@ -179,28 +179,35 @@ class Regression:
             posterior.pull = np.pad(posterior.pull, pad)
             posterior.mean = np.pad(posterior.mean, pad)
             posterior.precision = np.pad(posterior.precision, pad, constant_values=PINNED)
-        families = [self.priors.place(c.family, self.targets[0].prior(c)) for c in self.shared]
         for k, target in enumerate(self.targets):
             columns, first = self.columns(k), self._entered[k]
             if first == len(columns):
                 continue
             new = slice(first, len(columns))
-            if k < self.products:
-                own = [self.priors.place(c.family, target.prior(c)) for c in target.own]
-                kinds = families + own
-                kinds[k] = self.priors.place(("own",), PRIORS["own"])
-            else:
-                kinds = [self.priors.place((k, c.family), target.prior(c)) for c in columns]
+            kinds = [self._kind(k, j, columns[j]) for j in range(first, len(columns))]
             allowed = np.array(
                 [(c.source, target.name) not in self.forbidden for c in columns[new]]
             )
-            share, mean, spread, _ = self.priors.first[:, kinds[new]]
-            self.kinds[k, new], self.allowed[k, new] = kinds[new], allowed
+            share, mean, spread, _ = self.priors.first[:, kinds]
+            self.kinds[k, new], self.allowed[k, new] = kinds, allowed
             posterior.precision[k, new] = np.where(
                 allowed, 1 / (spread**2 + (share < 1) * mean**2), PINNED
             )
             posterior.pull[k, new] = allowed * (share == 1) * mean / spread**2
             self._entered[k] = len(columns)
+
+    def _kind(self, k: int, j: int, column: Column) -> int:
+        """The place of the prior that this coefficient shares with others."""
+        place, target = self.priors.place, self.targets[k]
+        if k >= self.products:
+            if j < self.products:
+                return place((k, "price"), draw_prior(self.products))
+            return place((k, column.family), target.prior(column))
+        if j == k:
+            return place(("own", self.panel.categories[k]), PRIORS["own"])
+        if j < self.products and not (column.broad or self.panel.same_category[k, j]):
+            return place("other category", PRIORS["other category"])
+        return place(column.family, target.prior(column))
 
     def pin(self, which: np.ndarray) -> None:
         """Hold these coefficients at zero from now on."""

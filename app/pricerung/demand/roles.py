@@ -3,6 +3,7 @@
 Holding fixed a column that prices move hides part of their effect, so each is judged first.
 """
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -23,6 +24,9 @@ CLEAR_MARGIN = 6.0
 # One year seldom shows the order clearly, and to hold visitors fixed is the costlier mistake. So a
 # factor that behaves like footfall or like a result is taken for one unless it is this far behind.
 OPEN_QUESTION = -15.0
+FOOTFALL = re.compile("visit|footfall|traffic|session|shopper", re.IGNORECASE)
+CROWD = 120  # a mean that whole degrees and percentages do not reach
+CLEAR_ODDS, DOUBTFUL_ODDS = 3.0, -0.7  # as logarithms
 FEWEST_TO_JUDGE = 30  # periods
 MAX_FACTOR_COLUMNS = 100
 
@@ -34,6 +38,7 @@ REASONS = {
     "echo": "It restates the price.",
     "result": "Prices move it only through sales, so it is a result of them.",
     "mediator": "Prices move it, so it is forecast from them and not held fixed.",
+    "footfall": "It behaves like a count of visitors, which prices draw, so it is not held fixed.",
     "doubted": "It rises and falls with sales, and the history is too short to show it a cause.",
     "crowded": f"It is not among the {MAX_FACTOR_COLUMNS} columns most closely tied to sales.",
     "unfit": "Its name is reserved, or its values are too large.",
@@ -112,7 +117,7 @@ def _least_telling(panel: Panel, names: list[str]) -> list[str]:
 def _judge_suspects(
     panel: Panel, suspects: list[str], outside: list[str], options: FitOptions
 ) -> dict[str, tuple[Role, str]]:
-    known = calendar_columns(panel)
+    known = calendar_columns(panel.timeline, panel.ticks)
     known += [
         c for n in outside for c in factor_columns(panel, n, "identity") if c.values.ndim == 1
     ]
@@ -134,11 +139,21 @@ def _judge_suspects(
         if name in follows:
             if margin is None or margin > OPEN_QUESTION:
                 verdicts[name] = "result", "result"
-        elif margin is not None and margin > (
-            OPEN_QUESTION if net.is_like_footfall(name) else CLEAR_MARGIN
-        ):
+        elif margin is not None and margin > CLEAR_MARGIN:
             verdicts[name] = "mediator", "mediator"
+        elif (margin or 0) > OPEN_QUESTION and _is_footfall(net, name):
+            verdicts[name] = "mediator", "footfall"
     return verdicts
+
+
+def _is_footfall(net: Net, name: str) -> bool:
+    """A count of people is taken to be drawn by prices, unless the data speaks against it."""
+    series = net.panel.factors[name]
+    if series.per_product or not net.is_like_footfall(name):
+        return False
+    values = series.values[~np.isnan(series.values)]
+    people = FOOTFALL.search(name) or (values.mean() > CROWD and (values % 1 == 0).all())
+    return net.odds_of_drawing(name) > (DOUBTFUL_ODDS if people else CLEAR_ODDS)
 
 
 def _margin_after_prices(

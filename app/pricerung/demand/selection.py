@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,7 @@ UPSET = 0.7
 @dataclass
 class Fold:
     test: Panel
-    actual: Floats  # NaN also for a series that the training periods do not have
+    actual: Floats  # NaN also for a guest, and for a series that the training periods do not have
     naive: Floats
     forecasts: dict[tuple[Link, float], Floats] = field(default_factory=dict)
 
@@ -86,7 +87,7 @@ def _fold(train: Panel, test: Panel) -> Fold:
         known = (train.store_sums(weights) > 0)[:, test.store_of] & ahead
         naive = np.where(known, train.store_means(units, weights)[:, test.store_of], naive)
     trained = train.store_sums(seen * 1.0)[:, test.store_of] > 0
-    return Fold(test, np.where(trained, test.units, np.nan), naive)
+    return Fold(test, np.where(trained & ~test.guests[:, None], test.units, np.nan), naive)
 
 
 def _forecast(model: Document, test: Panel) -> Floats:
@@ -166,4 +167,4 @@ def _report(folds: list[Fold], winner: tuple[Link, float], group: str) -> Backte
                 products=group, link=link, reversion=share, wape=wape, folds=len(ran), chosen=chosen
             )
         )
-    return pooled(products, series, trials)
+    return pooled(list(compress(products, ~panel.guests)), series, trials)

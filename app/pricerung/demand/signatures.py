@@ -4,6 +4,7 @@ import numpy as np
 
 from pricerung.arrays import Floats
 from pricerung.demand.confounding import unexplained
+from pricerung.demand.design import draw_prior
 from pricerung.demand.panel import Panel, mean_of
 
 # The χ² at which prices are seen to move a factor, or at which they could not have been missed.
@@ -76,8 +77,10 @@ class Net:
         moved, passed, stray, direct, freedom, tie = np.sum(tests, axis=0)
         clearly_moved = moved > MOVED * np.sqrt(len(tests))
         plain = passed > PLAIN_TO_SEE and tie > 0.5 * len(tests)
-        if direct < freedom + 3.5 * np.sqrt(2 * freedom):
-            return bool((clearly_moved or plain) and stray < STRAY_BY_CHANCE * passed)
+        chance = 3.5 * np.sqrt(2 * freedom)
+        if direct < freedom + chance:
+            most = min(STRAY_BY_CHANCE * passed, STRAY * passed + chance)
+            return bool((clearly_moved or plain) and stray < most)
         return bool(clearly_moved and stray < STRAY * passed)
 
     def _test(self, values: Floats, sales: Floats, prices: Floats, weighted: bool) -> list[float]:
@@ -106,7 +109,7 @@ class Net:
         ]
 
     def is_like_footfall(self, name: str) -> bool:
-        """Whether low prices go with more of it, and nearly all sales follow it closely."""
+        """Whether nearly all sales follow it closely."""
         series = self.panel.factors[name].values
         if np.nanmin(series) < 0:
             return False
@@ -114,10 +117,17 @@ class Net:
         surprise = unexplained(values, self.prices if self.rows > 2 * len(self.prices) else [])
         follows = self.units @ surprise / (surprise @ surprise + 1e-300)
         follows *= mean_of(series) / mean_of(self.panel.units).clip(min=1e-9)
-        ties = self.prices @ values / np.linalg.norm(self.prices, axis=1).clip(min=1e-9)
-        return bool(
-            np.quantile(follows, 0.25) > 0.2 and np.median(follows) < 2 and sum(ties**3) < 0
-        )
+        return bool(np.quantile(follows, 0.25) > 0.2 and np.median(follows) < 2)
+
+    def odds_of_drawing(self, name: str) -> float:
+        """The log odds that some low prices raise it, against none. Near 0 if data cannot tell."""
+        values = self.of(self.panel.factors[name].values) / mean_of(self.panel.factors[name].values)
+        moves = (self.prices**2).sum(axis=1).clip(min=1e-12)
+        slopes, noise = self.prices @ values / moves, _dot(values) / self.rows / moves
+        share, mean, spread, _ = draw_prior(len(slopes))
+        wide = noise + spread**2
+        ratios = (slopes**2 / noise - (slopes - mean) ** 2 / wide + np.log(noise / wide)) / 2
+        return float(np.logaddexp(np.log(1 - share), np.log(share) + ratios).sum())
 
 
 def _dot(values: Floats, other: Floats | None = None) -> float:

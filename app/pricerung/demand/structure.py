@@ -27,7 +27,7 @@ PENALTY = {"mic": 0.6, "bic": 1.0}
 OWN_EDGE = 3.5
 # And that at which a cross effect is clear enough for its shape to be more than noise.
 SHAPED = 8
-MEDIATOR_EDGE = 3
+MEDIATOR_EDGE, OTHER_CATEGORY_EDGE = 3, 4
 FEWEST_FOR_HABITS = 30
 
 
@@ -171,9 +171,8 @@ def _mark_edges(fit: Regression, graph: Structure, required: set[tuple[str, str]
                 target.own.append(by_name[source].as_cause())
             elif source.startswith("price:"):
                 price = places[source][0]
-                # The search knows one sample size, and a mediator's rows may be worth less.
                 named = (source, target.name) in required
-                if k < fit.products or named or statistics[k, price] > MEDIATOR_EDGE:
+                if named or statistics[k, price] > _least_for_edge(fit, k, price):
                     marked.append((k, price))
                 if price != k and chosen != (0,) and statistics[k, price] > SHAPED:
                     target.own.append(bend(fit.shared[price], "linear"))
@@ -182,3 +181,12 @@ def _mark_edges(fit: Regression, graph: Structure, required: set[tuple[str, str]
     fit.enter_columns()
     for k, j in marked:
         fit.edges[k, j] = fit.allowed[k, j]
+
+
+def _least_for_edge(fit: Regression, k: int, price: int) -> float:
+    """The t statistic that a price needs, once the search has chosen it."""
+    if k >= fit.products:
+        # The search knows one sample size, and a mediator's rows may be worth less.
+        return MEDIATOR_EDGE
+    near = fit.panel.same_category[k, price] or fit.shared[price].broad
+    return -np.inf if near else OTHER_CATEGORY_EDGE
