@@ -10,6 +10,7 @@ import pricerung
 from benchmarks.causal import methods
 from benchmarks.causal.methods import flop, ours, row, timed
 from benchmarks.causal.networks import arrow_f1, bic, frame, sample, skeleton_f1, some_dag
+from pricerung.causal.classes import Pattern
 
 SEED = 1000  # the defaults were chosen on seeds below 100
 CAP = 60  # seconds for one run of a peer's exact search
@@ -27,6 +28,29 @@ def mixed():
             )
         mean = np.mean(results, axis=0)
         row(f"{noise} ({count})", mean[0], np.min(results, axis=0)[0], *mean[1:])
+
+
+def ceiling():
+    """What any method could reach on mixed networks with Gaussian noise, and ideas that do not."""
+    results = []
+    for seed in range(SEED, SEED + 10):
+        data, truth = sample(seed, 170, 4, 1095, "gaussian", binary=0.3)
+        equivalent = truth.copy()
+        parents = {node: np.flatnonzero(column).tolist() for node, column in enumerate(truth.T)}
+        for a, b in Pattern(parents).undirected():
+            equivalent[a, b] = equivalent[b, a] = True
+        absent = [(f"x{a}", f"x{b}") for a, b in np.argwhere(~truth & ~truth.T)]
+        graph = pricerung.discover(frame(data))
+        found = {
+            "ours": methods.matrix(graph.nodes, graph.edges, graph.undirected),
+            "the true equivalence class": equivalent,
+            "ours, told the true skeleton": ours(forbidden=absent)(data),
+            "ours, five times the effort": ours(effort=50)(data),
+            "ours, every direction guessed": methods.matrix(graph.nodes, graph.edges),
+        }
+        results.append([arrow_f1(one, truth) for one in found.values()])
+    for name, f1 in zip(found, np.mean(results, axis=0), strict=True):
+        row(name, f1)
 
 
 def gaussian():
@@ -99,7 +123,7 @@ def _measure(network, options):
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (mixed, gaussian, boss, exact20, exact30, thousand)}
+    parts = {f.__name__: f for f in (mixed, ceiling, gaussian, boss, exact20, exact30, thousand)}
     methods.warm_up(ours(), methods.boss, methods.andrey_astar)
     for part in sys.argv[1:] or parts:
         print(f"\n{part}")

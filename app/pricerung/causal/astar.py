@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pricerung.causal.clock import Clock, OutOfBudget
-from pricerung.causal.problem import inner, kernel, lowest_bit
+from pricerung.causal.kernels import inner, kernel, lowest_bit
 from pricerung.causal.regrets import Regrets, index, least_regret
 
 MAX_NODES = 60

@@ -10,10 +10,11 @@ import numpy as np
 from pricerung.causal.clock import Clock, OutOfBudget
 from pricerung.causal.families import Scorer, score_of
 from pricerung.causal.foba import select
+from pricerung.causal.kernels import inner, kernel
 from pricerung.causal.knowledge import FREE, REQUIRED
 from pricerung.causal.local import required_terms
 from pricerung.causal.losses import factorise
-from pricerung.causal.problem import DETERMINED, TIE, Problem, inner, kernel
+from pricerung.causal.problem import DETERMINED, TIE, Problem
 
 _MOST_SETS = 200_000  # for one node
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from pricerung.causal.candidates import is_plain
 from pricerung.causal.clock import Clock
+from pricerung.causal.kernels import kernel, lowest_bit
 from pricerung.causal.knowledge import FORBIDDEN, REQUIRED
 from pricerung.causal.local import Parents
-from pricerung.causal.problem import Problem, kernel, lowest_bit
+from pricerung.causal.problem import Problem
 
 _FEWEST_NODES = 13  # A* has at most 4,096 states below this
 _RUN = 8

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pricerung.causal import losses
+from pricerung.causal.kernels import inner, kernel
 from pricerung.causal.knowledge import REQUIRED
-from pricerung.causal.problem import Problem, inner, kernel
+from pricerung.causal.problem import Problem
 
 FAMILY = np.dtype(
     [

@@ -19,8 +19,9 @@ from pricerung.causal.families import (
     rough_score,
     terms_of,
 )
+from pricerung.causal.kernels import inner, kernel
 from pricerung.causal.knowledge import FORBIDDEN, REQUIRED
-from pricerung.causal.problem import DETERMINED, TIE, inner, kernel
+from pricerung.causal.problem import DETERMINED, TIE
 from pricerung.errors import TooLarge
 
 # A term is fitted if least squares gives it this share of its penalty, by the family's law.

@@ -12,8 +12,9 @@ from pricerung.causal import families
 from pricerung.causal.clock import Clock
 from pricerung.causal.families import EFFORT, PARENT, WISHED, Scorer, marked
 from pricerung.causal.foba import foba, select
+from pricerung.causal.kernels import inner, kernel
 from pricerung.causal.knowledge import REQUIRED
-from pricerung.causal.problem import TIE, Problem, inner, kernel
+from pricerung.causal.problem import TIE, Problem
 
 Parents = dict[int, list[int]]  # each node's terms; the keys are in order, parents first
 

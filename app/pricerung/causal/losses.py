@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricerung.causal.problem import DETERMINED, Problem, inner
+from pricerung.causal.kernels import inner
+from pricerung.causal.problem import DETERMINED, Problem
 
 LAWS = ("gaussian", "laplace", "quartic", "logistic")
 GAUSSIAN, LAPLACE, QUARTIC, LOGISTIC = range(4)

@@ -3,33 +3,15 @@
 A *term* is what enters an equation as one piece: a column, or all the dummies of a categorical.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pricerung.causal.options import MAX_COLUMNS, SearchOptions
 from pricerung.causal.variables import Variable
 from pricerung.errors import InputError, TooLarge
-
-# Kernels allocate nothing, so they run without reference counting, which would otherwise cost
-# more than their work. Reassociation lets sums use vector instructions.
-_FLAGS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-kernel: Callable[[Callable], Any] = njit(**_FLAGS)
-# For kernels that only other kernels call: the wrapper for Python is most of the compile time.
-_INNER_FLAGS: dict[str, Any] = {**_FLAGS, "no_cpython_wrapper": True}
-inner: Callable[[Callable], Any] = njit(**_INNER_FLAGS)
-lowest_bit: Any = trailing_zeros
 
 # Scores closer than this are tied, so that rounding never picks the graph.
 TIE = 1e-5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pricerung.causal.problem import inner, lowest_bit
+from pricerung.causal.kernels import inner, lowest_bit
 
 _BITS = 6  # a mask is looked up this many bits at a time
 

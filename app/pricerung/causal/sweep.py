@@ -13,7 +13,7 @@ from math import comb
 import numpy as np
 
 from pricerung.causal.clock import Clock
-from pricerung.causal.problem import inner, kernel, lowest_bit
+from pricerung.causal.kernels import inner, kernel, lowest_bit
 from pricerung.causal.regrets import Regrets, index, usable_in
 
 _LOW, _LANE_BITS = 14, 6  # a block is 64 KB, in rows of 64 lanes
