@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from pricerung import RulesConflict, optimize
+from pricerung.pricing.rules import Rule
 from tests.pricing.reference import RULE_TYPES, SmallShop
 
 seeds = st.integers(0, 10**6)
@@ -40,6 +42,10 @@ def check_against_enumeration(shop, rules, objective="profit"):
     assert sum(line.gain for line in result.prices) == pytest.approx(
         best - certificate.current, abs=1e-6
     )
+
+
+def test_the_reference_knows_every_rule():
+    assert set(RULE_TYPES) == set(TypeAdapter(Rule).json_schema()["discriminator"]["mapping"])
 
 
 @pytest.mark.parametrize("link", ["identity", "log"])

@@ -3,19 +3,21 @@
 from dataclasses import replace
 from queue import Queue
 from threading import Event
-from time import sleep
+from time import monotonic, sleep
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.pricing.instances import instance, new_search
 from pricerung import DemandModel, optimize
 from pricerung.pricing.solver import milp, sdp, steps
 from pricerung.pricing.solver.clock import Clock
+from pricerung.pricing.solver.curvature import tangent_and_curvature
 from pricerung.pricing.solver.expansion import expand_rows, move_effects
 from pricerung.pricing.solver.messages import Relaxation
+from pricerung.pricing.solver.parts import split
 from pricerung.pricing.solver.polish import NO_MOVE, Polisher
 from pricerung.pricing.solver.problem import pick
 from tests.pricing.reference import SmallShop
@@ -97,10 +99,22 @@ def test_messages_bound_every_list_after_any_sweep_with_any_multipliers(seed, li
 
 
 @settings(max_examples=25)
-@given(seeds, links, st.sampled_from([0, 0.01, 100, np.nan]))
-def test_the_sdp_bound_holds_whatever_the_solver_returns(seed, link, noise):
+@given(seeds, links)
+def test_the_tangent_and_its_curvature_lie_on_or_above_every_row(seed, link):
     case = Case(seed, link)
-    relaxation = sdp.MomentSdp(case.problem, case.centre, case.multipliers)
+    tangent, curvature = tangent_and_curvature(case.problem, case.centre)
+    for rungs in case.lists[:60]:
+        sums = curvature.effects[:, np.arange(4), rungs].sum(axis=1)
+        above = tangent.slack(rungs) + curvature.weights @ sums**2
+        assert (above >= case.problem.slack(rungs) - 1e-8).all()
+    assert tangent.slack(case.centre) == pytest.approx(case.problem.slack(case.centre))
+
+
+@settings(max_examples=40)
+@given(seeds, links, st.sampled_from([0, 0.01, 100, np.nan]), st.booleans())
+def test_the_sdp_bound_holds_whatever_the_solver_returns(seed, link, noise, curved):
+    case = Case(seed, link)
+    relaxation = sdp.MomentSdp(case.problem, case.centre, case.multipliers, curved)
     moments = relaxation.solve(case.search.clock)
 
     def spoilt(values):
@@ -121,8 +135,9 @@ def test_highs_bounds_the_optimum_and_reaches_it_on_a_bqp(seed, link):
     assert link != "identity" or bound == pytest.approx(case.values.max())
 
 
-def test_the_sdp_is_far_tighter_than_messages_on_dense_strong_effects():
-    document, options = instance(32, 0, dense=True)
+@pytest.mark.parametrize(("link", "products"), [("identity", 32), ("log", 20)])
+def test_the_sdp_is_far_tighter_than_messages_on_dense_strong_effects(link, products):
+    document, options = instance(products, 0, link=link, dense=True)
     messages, relaxed = new_search(document, options), new_search(document, options)
     steps.pass_messages(messages)
     steps.relax_sdp(relaxed, relaxed.root, seed=0)
@@ -156,6 +171,32 @@ def test_categories_with_their_own_rules_add_up_to_their_own_optima():
     assert "parts" in [step.name for step in certificate.steps]
     assert certificate.gap <= 1e-4
     assert certificate.objective - 1e-6 <= best <= certificate.upper_bound + 1e-6
+
+
+@settings(max_examples=15)
+@given(seeds, links)
+def test_parts_add_up_to_the_lagrangian_of_the_rows_that_join_them(seed, link):
+    """Two groups of three, both moved by a seventh price that is fixed."""
+    shop = SmallShop(seed, link, products=7, rungs=2)
+    for m, equation in enumerate(shop.equations):
+        near = {f"price:P{j}" for j in [*range(m // 3 * 3, m // 3 * 3 + 3), 6]}
+        equation["terms"] = [term for term in equation["terms"] if term["source"] in near]
+        equation["intercept"] = 4 if equation["link"] == "log" else 1e5
+    shop.ladders[6] = [shop.current[6]]
+    rules = [{"type": "min_units", "ratio": 0.999}, {"type": "max_changes", "count": 3}]
+    rules += [
+        {"type": "max_changes", "count": 1, "products": shop.names[i : i + 3]} for i in (0, 3)
+    ]
+    root = new_search(shop.model().model_dump(), {"rules": rules, "ladder": shop.ladder()}).root
+    multipliers = np.append(1, shop.rng.exponential(size=len(root.least) - 1))
+    parts, offset = split(root, multipliers, finely=True)
+    assume(parts)
+    rungs = shop.rng.integers(root.sizes)
+    slack, left = root.slack(rungs), np.ones(len(root.least), bool)
+    for products, rows, problem in parts:
+        assert problem.slack(rungs[products])[1:] == pytest.approx(slack[rows[1:]])
+        offset, left[rows[1:]] = offset + problem.slack(rungs[products])[0], False
+    assert offset == pytest.approx(multipliers[left] @ slack[left])
 
 
 @pytest.fixture(scope="module")
@@ -207,6 +248,27 @@ def test_raising_from_progress_cancels_the_search():
 
     with pytest.raises(KeyboardInterrupt):
         optimize(DemandModel.parse(instance(12, 0)[0]), progress=cancel)
+
+
+def test_ctrl_c_reaches_the_program_though_scs_takes_it(monkeypatch):
+    solve = sdp.scs.solve
+
+    def interrupted(*data, **settings):
+        solution = solve(*data, **settings)
+        solution["info"]["status_val"] = sdp.scs.SIGINT
+        return solution
+
+    monkeypatch.setattr(sdp.scs, "solve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        optimize(DemandModel.parse(instance(12, 0)[0]))
+
+
+def test_highs_proves_nothing_in_no_time():
+    problem = new_search(*instance(12, 0)).root
+    assert milp.solve_milp(problem, problem.sizes // 2, -np.inf, 0, Clock(monotonic()), 9) == (
+        None,
+        np.inf,
+    )
 
 
 def test_a_cancel_stops_highs_too(monkeypatch):

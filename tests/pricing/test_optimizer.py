@@ -39,15 +39,29 @@ def test_with_no_costs_profit_is_refused_and_both_ways_out_work():
     with pytest.raises(InputError, match=r"`costs`.*'revenue'"):
         optimize(model)
     assert optimize(model, objective="revenue").profit is None
+    with pytest.raises(InputError, match="frontier"):
+        optimize(model, objective="revenue", frontier=3)
     assert optimize(model, costs={"A": 1.0}).profit.uplift > 0
 
 
-def test_a_product_with_no_cost_is_held_and_left_out_of_profit():
-    result = optimize(simple_model({"cost": None} | FALLS, RISES))
-    assert prices_of(result) == [2.49, 2.86]
-    assert result.prices[0].held
-    assert result.profit.current == pytest.approx(149)
-    assert any("leaves out A" in warning for warning in result.warnings)
+def test_a_product_with_no_cost_is_held_and_counts_at_its_categorys_margin():
+    tea = {"category": "tea", "price": 2.0}
+    model = simple_model(tea | {"cost": None} | FALLS, tea | RISES, {"cost": 0.49}, {"cost": 0.49})
+    result = optimize(model)
+    assert prices_of(result)[:2] == [2.0, 2.3]
+    assert (result.prices[0].held, result.prices[0].expected_profit) == (True, None)
+    assert result.profit.current == pytest.approx(100 + 100 + 200 + 200)
+    assert any("No cost is known for A" in warning for warning in result.warnings)
+
+
+def test_sales_taken_from_a_product_with_no_cost_are_not_free():
+    document = simple_model({"elasticity": -2.5}, {"cost": None}).model_dump()
+    document["equations"][1]["terms"].append(
+        {"source": "price:A", "shape": "log", "coefficient": 2}
+    )
+    document["equations"][1]["intercept"] -= 2 * np.log(2.49)
+    model = DemandModel.parse(document)
+    assert optimize(model).prices[0].price == optimize(model, costs={"B": 1}).prices[0].price > 2.49
 
 
 def test_absurd_sales_are_refused():
@@ -177,6 +191,12 @@ def test_a_zones_rule_replaces_only_one_that_differs_in_its_numbers(own, prices)
     zones = {"north": {"stores": ["1"], "rules": [own]}, "south": ["2"]}
     result = optimize(simple_model(FALLS, FALLS, stores=["1", "2"]), rules=[floor], zones=zones)
     assert prices_of(result) == [*prices, 2.4, 2.4]
+
+
+def test_a_total_says_nothing_in_a_zone_without_its_products():
+    model = simple_model({"stores": {"1": {"price": 2.0, "cost": 1.0}}}, {}, stores=["1", "2"])
+    rules = [{"type": "min_units", "products": ["A"], "amount": 100}]
+    assert prices_of(optimize(model, zones={"a": ["1"], "b": ["2"]}, rules=rules))[1:] == [2.86] * 2
 
 
 def test_stores_that_charge_other_than_their_zone_are_pointed_out():

@@ -6,12 +6,11 @@ all, if any does. The same holds downward.
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from pricerung.arrays import Floats, Ints
 from pricerung.pricing.ladder import Ladders
 from pricerung.pricing.limits import Gap, Limits
+from pricerung.pricing.solver.layout import groups
 
 LISTS = 11
 # Gaps that contradict each other would creep on, a cent a round.
@@ -49,8 +48,7 @@ def _in_need(ladders: Ladders, limits: Limits) -> Ints:
         gaps.product[limits.gap_excess(today).ravel() > 0],
         limits.bands.product[limits.band_excess(ladders.shelf, today).ravel() > 0],
     ]
-    links = sparse.coo_array((np.ones(len(gaps)), (gaps.product, gaps.other)), (len(today),) * 2)
-    group = connected_components(links, directed=False)[1]
+    group = groups(np.stack([gaps.product, gaps.other], axis=1), len(today))
     needy = np.isin(group, group[np.concatenate(seeds)])
     return np.flatnonzero(needy & (np.bincount(group)[group] > 1))
 

@@ -68,7 +68,7 @@ def check(model: DemandModel, options: OptimizeOptions) -> None:
     for zone in zones.values():
         _check_known("costs", zone.costs, products)
         _check_known("current_prices", zone.current_prices, products)
-        if options.objective == "profit" and not zone.costs and not _has_costs(model):
+        if options.needs_costs and not zone.costs and not _has_costs(model):
             raise no_costs()
     for zone in {id(zone.rules): zone for zone in zones.values()}.values():
         _check_rules(model, zone, products)
@@ -80,7 +80,7 @@ def no_costs() -> InputError:
     return InputError(
         "Profit cannot be maximised, as no product has a cost.",
         "Give costs (a cost column in the data, or `costs` in the request), or set `objective` to "
-        "'revenue'.",
+        "'revenue' and ask for no `frontier`.",
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pricerung.errors import InputError
 from pricerung.pricing.price_list import PriceLine, PriceList
+from pricerung.pricing.shelf import decimals
 
 Format = Literal["csv", "xlsx", "json"]
 
@@ -35,8 +36,7 @@ def price_file(
         raise InputError(f"There is no price file format {format!r}.", "Use csv, xlsx or json.")
     lines = [line for line in price_list.prices if not changed or line.price != line.current_price]
     rows = [_row(line, price_list.effective_date, rollback) for line in lines]
-    decimals = len(f"{price_list.currency_unit:.9f}".rstrip("0").partition(".")[2])
-    return writers[format](rows, decimals)
+    return writers[format](rows, decimals(price_list.currency_unit))
 
 
 def _row(line: PriceLine, effective_date: date | int | None, rollback: bool) -> dict[str, Any]:
@@ -55,16 +55,16 @@ def _row(line: PriceLine, effective_date: date | int | None, rollback: bool) -> 
     return {column: row[column] for column in COLUMNS}
 
 
-def _json(rows: list[dict[str, Any]], decimals: int) -> bytes:
+def _json(rows: list[dict[str, Any]], places: int) -> bytes:
     return json.dumps(rows, default=date.isoformat, ensure_ascii=False).encode()
 
 
-def _csv(rows: list[dict[str, Any]], decimals: int) -> bytes:
+def _csv(rows: list[dict[str, Any]], places: int) -> bytes:
     def cell(column: str, value: Any) -> Any:
         if isinstance(value, str) and value.startswith(FORMULA_STARTS):
             return f"'{value}"
-        if column.endswith("price") and round(value, decimals) == value:
-            return f"{value:.{decimals}f}"
+        if column.endswith("price") and round(value, places) == value:
+            return f"{value:.{places}f}"
         return value
 
     text = io.StringIO()
@@ -74,7 +74,7 @@ def _csv(rows: list[dict[str, Any]], decimals: int) -> bytes:
     return text.getvalue().encode()
 
 
-def _xlsx(rows: list[dict[str, Any]], decimals: int) -> bytes:
+def _xlsx(rows: list[dict[str, Any]], places: int) -> bytes:
     import xlsxwriter
 
     file = io.BytesIO()
@@ -87,7 +87,7 @@ def _xlsx(rows: list[dict[str, Any]], decimals: int) -> bytes:
         sheet.write_row(0, 0, COLUMNS, book.add_format({"bold": True}))
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(COLUMNS) - 1, 15)
-        sheet.set_column(2, 3, 15, book.add_format({"num_format": f"{0:.{decimals}f}"}))
+        sheet.set_column(2, 3, 15, book.add_format({"num_format": f"{0:.{places}f}"}))
         sheet.set_column(5, 5, 90)
         for place, row in enumerate(rows, start=1):
             sheet.write_row(place, 0, list(row.values()))

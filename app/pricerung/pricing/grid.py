@@ -7,7 +7,7 @@ import numpy as np
 from pricerung.arrays import Floats, Ints
 from pricerung.errors import InputError
 from pricerung.pricing.options import LadderOptions
-from pricerung.pricing.shelf import figure
+from pricerung.pricing.shelf import decimals, figure
 
 
 def is_whole(amount: Floats | float, unit: float) -> np.ndarray:
@@ -39,7 +39,7 @@ class Grid:
 
     def exact(self, prices: Floats) -> Floats:
         """The floats that print as these prices: 2.49, never 2.4899999."""
-        return np.round(prices, len(f"{self.unit:.9f}".rstrip("0").partition(".")[2]))
+        return np.round(prices, decimals(self.unit))
 
     def at_most(self, prices: Floats) -> Ints:
         return self._number(np.floor(self._ticks(prices) * (1 + 1e-12)))

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pricerung.arrays import Floats
+from pricerung.arrays import Bools, Floats
 from pricerung.pricing.shelf import Shelf
 
 # Relative room for rounding error: 1.1 × 2.00 must count as 2.20.
@@ -98,7 +98,8 @@ class Limits:
             rows = [(rule, *limit) for rule, limit in found if isinstance(limit, form)]
             return np.array(rows, [("rule", int), *form.__annotations__.items()]).view(np.recarray)
 
-        totals = [(rule, limit) for rule, limit in found if isinstance(limit, Total)]
+        # A rule says nothing in a zone that sells none of its products.
+        totals = [(rule, x) for rule, x in found if isinstance(x, Total) and x.products]
         return cls(records(Band), records(Gap), totals)
 
     def only(self, rules: Collection[int]) -> "Limits":
@@ -122,6 +123,12 @@ class Limits:
         excess = _outside(own, bands.low[:, None], bands.high[:, None])
         stays = bands.may_stay[:, None] & (shelf.changed(own, bands.product) == 0)
         return np.where(stays, 0.0, excess)
+
+    def within_bands(self, shelf: Shelf, prices: Floats) -> Bools:
+        """Whether each price in its product's row keeps all that product's bands."""
+        within = np.ones(prices.shape, bool)
+        np.logical_and.at(within, self.bands.product, self.band_excess(shelf, prices) == 0)
+        return within
 
     def gap_excess(self, prices: Floats) -> Floats:
         """The same for each gap, by [gap, product's price, other's price]."""

@@ -23,7 +23,7 @@ from pricerung.pricing.solver.problem import FORBIDDEN, Problem
 MAX_UNITS = 1e18
 MAX_LOG_RANGE = 100
 MAX_CELLS = 60_000_000  # numbers in one problem's tables; a solve keeps about ten such arrays
-NO_COST = "No cost is known for it, so its profit is left out."
+NO_COST = "No cost is known for it."
 
 
 def open_shelf(model: DemandModel, name: str, zone: Zone, options: OptimizeOptions) -> Shelf:
@@ -33,9 +33,9 @@ def open_shelf(model: DemandModel, name: str, zone: Zone, options: OptimizeOptio
         return np.array([given.get(p, v) for p, v in zip(response.products, values, strict=True)])
 
     costs, held = overridden(response.costs, zone.costs), response.held
+    if options.needs_costs and np.isnan(costs).all():
+        raise no_costs()
     if options.objective == "profit":
-        if np.isnan(costs).all():
-            raise no_costs()
         held = held | dict.fromkeys(np.flatnonzero(np.isnan(costs)).tolist(), NO_COST)
     current = overridden(response.current_prices, zone.current_prices)
     response = replace(response, costs=costs, current_prices=current, held=held)
@@ -43,11 +43,9 @@ def open_shelf(model: DemandModel, name: str, zone: Zone, options: OptimizeOptio
 
 
 def earnings(shelf: Shelf, revenue_weight: float) -> Total:
-    """Profit at weight 0, revenue at 1. A product with no cost counts toward revenue only."""
-    costs = shelf.response.costs
-    per_revenue = np.where(np.isnan(costs), revenue_weight, 1.0)
-    per_unit = (revenue_weight - 1) * np.nan_to_num(costs)
-    return Total(list(range(len(costs))), 0.0, "", per_revenue, per_unit)
+    """Profit at weight 0, revenue at 1."""
+    per_unit = (revenue_weight - 1) * shelf.likely_costs
+    return Total(list(range(len(per_unit))), 0.0, "", per_revenue=1.0, per_unit=per_unit)
 
 
 class Market:
@@ -112,10 +110,7 @@ class Market:
 
         The objective loses each breach of the bands and gaps of `wishes`, as a share of the price.
         """
-        keep = np.ones(self.prices.shape, bool)
-        np.logical_and.at(
-            keep, limits.bands.product, limits.band_excess(self.shelf, self.prices) == 0
-        )
+        keep = limits.within_bands(self.shelf, self.prices)
         totals = [(r, total) for r, total in limits.totals if self._may_break(total, keep)]
         return self.unrestricted(replace(limits, totals=totals), objective, wishes).restricted(keep)
 

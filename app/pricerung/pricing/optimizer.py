@@ -15,10 +15,14 @@ from pricerung.pricing.overrides import rescore
 from pricerung.pricing.price_list import FrontierPoint, PriceList
 from pricerung.pricing.reporting import Proof, Report
 from pricerung.pricing.solver.clock import NO_TIME, Clock
+from pricerung.pricing.uncertainty import seconds_for_draws
 from pricerung.pricing.zone import Solved, ZoneSolver
 from pricerung.progress import Progress, silent
 
 __all__ = ["optimize", "rescore", "warm_up"]
+
+# The search gets this share of the time limit even if the work around it needs all of it.
+LEAST_SEARCH = 0.25
 
 
 def optimize(model: DemandModel, *, progress: Progress = silent, **options: Any) -> PriceList:
@@ -43,13 +47,18 @@ def warm_up() -> None:
 
 def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) -> PriceList:
     zones, report, solved = zones_of(model, options), Report(model, options), []
-    deadline = monotonic() + (options.time_limit or 8 + 2 * len(zones))
+    limit = options.time_limit or 8 + len(zones) * (2 + len(model.products) / 1000)
+    deadline = monotonic() + limit
     for done, (name, zone) in enumerate(zones.items()):
-        step = f"Pricing zone {name}" if options.zones else "Pricing"
-        tick = _ticker(progress, (done + 0.1) / len(zones), step)
-        clock = Clock(deadline, tick).share(1 / (len(zones) - done))
+        began = monotonic()
         market = Market(open_shelf(model, name, zone, options), zone.rules, options.ladder)
-        solved.append(ZoneSolver(market, options, clock).solve())
+        # Reasons and optimism take about half as long as it took to get here.
+        write_up = (monotonic() - began) / 2 + seconds_for_draws(market.shelf)
+        ends = began + (deadline - began) / (len(zones) - done) - write_up
+        step = f"Pricing zone {name}" if options.zones else "Pricing"
+        clock = Clock(ends, _ticker(progress, (done + 0.1) / len(zones), step))
+        clock = clock.share(1, at_least=LEAST_SEARCH * limit / len(zones))
+        solved.append(ZoneSolver(market, options, clock).solve(done, len(zones)))
         report.add_zone(market, solved[-1].prices, {})
 
     report.warnings += _solver_warnings(solved)

@@ -101,10 +101,14 @@ class OptimizeOptions(Options):
     """`auto` solves the SDP up to 200 products, and on more if the gap is still open. `sdp`
     always does."""
     time_limit: float | None = Field(None, ge=0.01, le=3600)
-    """Seconds to search for. When they end, the best prices so far come with their bound. By
-    default 10, and 2 more for each further zone."""
+    """Seconds in which to answer, with the best prices so far and their bound. By default 10,
+    with 2 more for each further zone and 1 for each 1,000 prices."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the rounding and the draws behind the uplift's interval."""
+
+    @property
+    def needs_costs(self) -> bool:
+        return self.objective == "profit" or self.frontier > 0
 
     @property
     def measure(self) -> int:

@@ -82,7 +82,8 @@ def _keeping(market: Market, limits: Limits, clock: Clock) -> Floats | None:
     if not search.closed:
         # Earnings guide the search well, but a proof comes from bounding the dearest row itself.
         row = 1 + int(np.argmax((search.multipliers * problem.row_sizes())[1:]))
-        search = Search(problem.maximising(row), search.prices, 0.0, clock, enough=-np.inf)
+        on_row = problem.maximising(1.0 * (np.arange(len(problem.least)) == row))
+        search = Search(on_row, search.prices, 0.0, clock, enough=-np.inf)
         search.floor = float(np.nextafter(problem.least[row], -np.inf))
         solve(search, sdp="never")
     if not search.found and not search.closed:
@@ -149,9 +150,7 @@ def _in_words(market: Market, culprits: list[int]) -> RulesConflict:
     cause = f"No prices on the ladders{zone} keep {these}: {'; '.join(listed[:20])}"
     cause += "; and more." if len(listed) > 20 else "."
 
-    limits = market.limits.only(culprits)
-    allowed = np.ones(market.prices.shape, bool)
-    np.logical_and.at(allowed, limits.bands.product, limits.band_excess(shelf, market.prices) == 0)
+    allowed = market.limits.only(culprits).within_bands(shelf, market.prices)
     if stuck := [shelf.response.products[i] for i in np.flatnonzero(~allowed.any(axis=1))]:
         cause += f" No rung is left for {name_some(stuck)}."
     remedy = "Loosen a rule, give it a `priority` to make it soft, or widen the ladders."

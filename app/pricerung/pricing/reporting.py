@@ -205,7 +205,7 @@ class Report:
     def _cautions(self, has_costs: bool) -> list[str]:
         lines = self.lines
         affected = {
-            "Profit leaves out {}, for want of a cost.": [
+            "No cost is known for {}. Total profit takes the usual margin of their category.": [
                 x for x in lines if has_costs and x.cost is None
             ],
             "These prices are below cost: {}.": [x for x in lines if x.price < (x.cost or 0)],

@@ -25,6 +25,20 @@ class Shelf:
         return self.response.units(self.current)
 
     @cached_property
+    def likely_costs(self) -> Floats:
+        """The costs, with the category's median margin, or else the shop's, where none is known.
+
+        If such a product counted for nothing, taking its sales would look free.
+        """
+        shares = self.response.costs / self.current
+        known = ~np.isnan(shares)
+        usual = np.full(len(shares), np.median(shares[known]) if known.any() else 0.0)
+        for members in self.by_category.values():
+            if known[members].any():
+                usual[members] = np.nanmedian(shares[members])
+        return np.where(known, self.response.costs, usual * self.current)
+
+    @cached_property
     def index(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.response.products)}
 
@@ -56,6 +70,11 @@ def name_some(names: Iterable[str], most: int = 4) -> str:
 def figure(value: float) -> str:
     """A number as people write it, with no exponent and no noise in the last digits."""
     return f"{value:,.4f}".rstrip("0").rstrip(".")
+
+
+def decimals(unit: float) -> int:
+    """The places after the point that prices in steps of `unit` need."""
+    return len(f"{unit:.9f}".rstrip("0").partition(".")[2])
 
 
 def percent(share: float) -> str:

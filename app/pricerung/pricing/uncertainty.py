@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from time import monotonic
 
 import numpy as np
 
@@ -46,7 +47,15 @@ def drawn_gains(shelf: Shelf, prices: Floats, seed: int) -> Floats:
     return np.array([new(drawn) - old(drawn) for drawn in draws(shelf, seed)]).reshape(-1, 2)
 
 
-def optimism(market: Market, search: Search, seed: int) -> Floats:
+def seconds_for_draws(shelf: Shelf) -> float:
+    """About how long the interval will take, from the time of one draw."""
+    began = monotonic()
+    for drawn in islice(draws(shelf, 0), 1):
+        drawn.units(shelf.current), drawn.units(shelf.current)
+    return DRAWS * (monotonic() - began)
+
+
+def optimism(market: Market, search: Search, seed: int, zone: int, zones: int) -> Floats:
     """By how much prices chosen on a model overstate their (profit, revenue) on that same model.
 
     The fitted model stands in for the truth, and each draw for a fit (Ito, Yabe and Fujimaki,
@@ -55,10 +64,10 @@ def optimism(market: Market, search: Search, seed: int) -> Floats:
     """
     shelf, root = market.shelf, search.root
     start, chosen = root.nearest(search.prices), profit_and_revenue(shelf, search.prices)
-    # Errors average out over products, so a large list needs few draws.
-    count = int(np.clip(600 // len(start), 3, 30))
+    # Errors average out over products, and over zones if each has draws of its own.
+    count = int(np.clip(600 // (len(start) * zones), 3, 30))
     excesses = []
-    for drawn in islice(draws(shelf, seed), count):
+    for drawn in islice(draws(shelf, seed + zone), count):
         problem = market.under(drawn, root)
         rungs = Polisher(problem, search.multipliers).polish(
             start, search.clock.unlimited().out, rounds=4

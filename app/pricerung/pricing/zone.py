@@ -32,14 +32,14 @@ class ZoneSolver:
         self.limits, self.start = settle(market, clock)
         self.today = profit_and_revenue(self.shelf, self.shelf.current)(self.shelf.response)
 
-    def solve(self) -> Solved:
+    def solve(self, place: int, zones: int) -> Solved:
         market, shelf, options = self.market, self.shelf, self.options
         clock = self.clock.share(0.5 if options.caution or options.frontier else 1)
         sdp: SdpUse = "always" if options.solver == "sdp" else "auto"
         search = self._search(self._problem(options.measure), options.measure, clock, sdp)
         timed_out = not search.closed and clock.out()
         prices, proof = search.prices, _proof(search, shelf.zone)
-        lean = optimism(market, search, options.seed)
+        lean = optimism(market, search, options.seed, place, zones)
         if options.caution and shelf.response.draw:
             prices = cautious_prices(market, search, options, self._solve_again)
             lean *= min(at_stake(shelf, prices) / at_stake(shelf, search.prices), 1)

@@ -18,6 +18,8 @@ from pricerung.pricing.solver.search import Search
 
 def branch(search: Search, most_nodes: float) -> None:
     """Best bound first. `most_nodes` counts only once some prices keep the rules."""
+    if search.found and not most_nodes:
+        return
     order = count()
     root = replace(search.problem, doubt=np.ones(search.problem.valid.shape))
     queue = [(-search.bound, next(order), root, search.multipliers)]

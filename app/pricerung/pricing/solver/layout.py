@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from pricerung.arrays import Bools, Ints
 
@@ -86,6 +88,12 @@ def unite(pairs: Ints, n: int) -> tuple[Ints, Ints]:
     """The distinct unordered pairs, sorted, and the place among them of each pair given."""
     keys, place = np.unique(pairs.min(axis=1) * n + pairs.max(axis=1), return_inverse=True)
     return np.stack([keys // n, keys % n], axis=1), place
+
+
+def groups(pairs: Ints, n: int) -> Ints:
+    """A label for each of n items, the same for those that a chain of these pairs joins."""
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (n, n))
+    return connected_components(graph, directed=False)[1]
 
 
 def starts(owners: Ints, n: int) -> Ints:

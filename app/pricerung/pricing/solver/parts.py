@@ -1,17 +1,17 @@
 """A problem as parts that share no link and no rule, such as categories with rules of their own.
 
-Each row leaves a small gap between the Lagrangian and whole rungs. Together those gaps are too
-much for one search; apart, each closes at once.
+Each row leaves a small gap between the Lagrangian and whole rungs, and each log link one between
+its expansion and itself. Together those gaps are too much for one search; apart, each soon closes.
+The few rows on most of the list would join all parts, so they go into the objective at their
+multipliers, which keeps the sum a bound.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from pricerung.arrays import Bools, Ints
-from pricerung.pricing.solver.layout import lay_out
+from pricerung.arrays import Bools, Floats, Ints
+from pricerung.pricing.solver.layout import groups, lay_out
 from pricerung.pricing.solver.problem import Problem
 
 
@@ -21,27 +21,37 @@ class Part(NamedTuple):
     problem: Problem
 
 
-def split(problem: Problem) -> list[Part]:
-    """A part for each group that has rows, and one for the rest. None if one group has them all."""
-    layout, n = problem.layout, len(problem.sizes)
-    rows_and_products = np.stack([n - 1 + layout.entry_row[n:], layout.entry_product[n:]], axis=1)
-    ties = np.concatenate([layout.ends, rows_and_products])
-    nodes = n + len(problem.least) - 1
-    graph = sparse.coo_array((np.ones(len(ties)), tuple(ties.T)), (nodes, nodes))
-    labels = connected_components(graph, directed=False)[1]
-    if len(np.unique(labels[n:])) < 2:
-        return []
-    labels[~np.isin(labels, labels[n:])] = -1
-    return [
-        _part(problem, labels[:n] == label, np.flatnonzero(np.append(True, labels[n:] == label)))
-        for label in np.unique(labels[:n])
+def split(problem: Problem, multipliers: Floats, finely: bool) -> tuple[list[Part], float]:
+    """A part for each group that has rows, and one for the rest; none if there is one such group.
+
+    With `finely`, two prices that are linked are enough to make a group. The parts' optima and the
+    number returned add up to a bound on the problem's.
+    """
+    layout, n, free = problem.layout, len(problem.sizes), problem.sizes > 1
+    wide = np.bincount(layout.term_row) > n / 2  # the objective is one of them
+    links = np.stack([layout.units_of, layout.price_of], axis=1)[free[layout.price_of]]
+    terms = np.stack([n + layout.term_row, layout.term_product], axis=1)[~wide[layout.term_row]]
+    labels = groups(np.concatenate([links, problem.pairs, terms]), n + len(wide))
+    of_product, of_row = labels[:n], labels[n:]
+    linked = np.flatnonzero((np.bincount(of_product, free) > 1) & finely)
+    if len(apart := np.union1d(of_row[~wide], linked)) < 2:
+        return [], 0.0
+    of_product[~np.isin(of_product, apart)] = -1
+    priced = problem.maximising(multipliers * wide)
+    parts = [
+        _part(priced, of_product == label, np.append(0, np.flatnonzero(of_row == label)))
+        for label in np.unique(of_product)
     ]
+    return parts, -float(multipliers[wide] @ problem.least[wide])
 
 
 def _part(problem: Problem, products: Bools, rows: Ints) -> Part:
     layout, place = problem.layout, np.cumsum(products) - 1
-    links, pairs = products[layout.units_of], products[problem.pairs[:, 0]]
-    terms = np.flatnonzero(products[layout.term_product])
+    into, pairs = products[layout.units_of], products[problem.pairs[:, 0]]
+    links = into & products[layout.price_of]
+    # A price in another part moves this one's sales only if it has one rung.
+    fixed = np.bincount(layout.units_of, problem.effect[:, 0] * (into & ~links), len(products))
+    terms = np.flatnonzero(products[layout.term_product] & np.isin(layout.term_row, rows))
     by_row = np.split(terms, np.searchsorted(layout.term_row[terms], rows[1:]))
     members = [(place[layout.term_product[t]], bool(problem.weight[t].any())) for t in by_row]
     members[0] = members[0][0], True
@@ -50,7 +60,7 @@ def _part(problem: Problem, products: Bools, rows: Ints) -> Part:
         layout=lay_out(layout.log_link[products], *ends, members, place[problem.pairs[pairs]]),
         prices=problem.prices[products],
         sizes=problem.sizes[products],
-        own=problem.own[products],
+        own=problem.own[products] + fixed[products, None],
         effect=problem.effect[links],
         weight=problem.weight[terms],
         direct=problem.direct[terms],

@@ -103,13 +103,14 @@ class Problem:
         ends = np.stack(self.units_range())[:, self.layout.term_product] * self.weight + self.direct
         return np.bincount(self.layout.term_row, np.ptp(ends, axis=(0, 2))).astype(float)
 
-    def maximising(self, row: int) -> "Problem":
-        """The same rules, with one of the rows as the objective."""
-        n, terms = len(self.sizes), self.layout.term_row == row
+    def maximising(self, multipliers: Floats) -> "Problem":
+        """The same rules, with Σ multipliers[r] × row r as the objective."""
+        layout, n = self.layout, len(self.sizes)
         weight, direct = self.weight.copy(), self.direct.copy()
         for table in (weight, direct):
+            scaled = table * multipliers[layout.term_row, None]
             table[:n] = 0
-            table[self.layout.term_product[terms]] = table[terms]
+            np.add.at(table, layout.term_product, scaled)
         return replace(self, weight=weight, direct=direct)
 
     def restricted(self, keep: Bools) -> "Problem | None":

@@ -9,18 +9,20 @@ at every choice of rungs; added to the Lagrangian, they cancel the pair terms, a
 bounds the sum. That bound is valid whatever the solver returned.
 """
 
-import warnings
+import signal
 from dataclasses import dataclass
 from threading import Event
 from time import monotonic
 
 import cvxpy as cp
 import numpy as np
+import scs
 from scipy import sparse
 
 from pricerung.arrays import Floats, Ints
 from pricerung.pricing.solver.clock import Clock, SolverFailure
 from pricerung.pricing.solver.cones import choose_cones, price_features
+from pricerung.pricing.solver.curvature import paired_squares, tangent_and_curvature
 from pricerung.pricing.solver.expansion import (
     by_rung,
     centred_rows,
@@ -49,10 +51,19 @@ class Moments:
 
 
 class MomentSdp:
-    def __init__(self, problem: Problem, centre: Ints, multipliers: Floats) -> None:
+    """With `curved`, it relaxes the log link by `curvature`, with all products in one cone."""
+
+    def __init__(
+        self, problem: Problem, centre: Ints, multipliers: Floats, curved: bool = False
+    ) -> None:
+        self.curvature = None
+        if curved:
+            problem, self.curvature = tangent_and_curvature(problem, centre)
+            self.cones = [np.arange(len(centre))[None]]
+        else:
+            self.cones = choose_cones(problem, expand_lagrangian(problem, centre, multipliers))
         self.problem, self.centre = problem, centre
         self.features = price_features(problem, centre)
-        self.cones = choose_cones(problem, expand_lagrangian(problem, centre, multipliers))
         pairs = [cones[:, _upper(cones)].transpose(0, 2, 1).reshape(-1, 2) for cones in self.cones]
         self.pairs = np.concatenate([np.empty((0, 2), int), *pairs])
         self.rungs = int(problem.sizes.sum())
@@ -79,7 +90,7 @@ class MomentSdp:
         )
         clock.run(lambda abandoned: _run_scs(program, clock.deadline, abandoned))
         if z.value is None or not np.isfinite(z.value).all():
-            raise SolverFailure(f"SCS ended as {program.status}")
+            raise SolverFailure("SCS gave no finite answer")
 
         weights = np.zeros(problem.valid.shape)
         weights[problem.valid] = x.value
@@ -94,6 +105,8 @@ class MomentSdp:
     def certify(self, moments: Moments, enough: float) -> Dual:
         """A valid bound from any dual matrices and multipliers."""
         problem, layout, phi = self.problem, self.problem.layout, self.features
+        multipliers = np.maximum(np.nan_to_num(moments.multipliers, posinf=0.0), 0.0)
+        multipliers[0] = 1.0
         bonus = np.zeros(problem.valid.shape)
         tables = [problem.tables]
         for cones, dual in zip(self.cones, moments.duals, strict=True):
@@ -108,6 +121,10 @@ class MomentSdp:
             between = blocks.transpose(0, 1, 3, 2, 4)[:, a, b]
             table = 2 * own[:, a] @ between @ own[:, b].transpose(0, 1, 3, 2)
             tables.append(table.reshape(-1, *table.shape[2:]))
+        if curvature := self.curvature:
+            weights = multipliers @ curvature.weights
+            bonus += np.tensordot(weights, curvature.effects**2, 1)
+            tables[1] += paired_squares(weights, curvature.effects, self.pairs)
 
         ends, edge = unite(np.concatenate([layout.ends, self.pairs]), len(problem.sizes))
         old, new = edge[: len(layout.ends)], edge[len(layout.ends) :]
@@ -118,8 +135,6 @@ class MomentSdp:
         summed = np.zeros((len(tabled), *problem.tables.shape[1:]))
         np.add.at(summed, place, np.concatenate(tables))
 
-        multipliers = np.maximum(np.nan_to_num(moments.multipliers, posinf=0.0), 0.0)
-        multipliers[0] = 1.0
         edges = Edges(ends, links, table_of, summed)
         relaxation = Relaxation(problem, self.centre, multipliers, edges, bonus)
         relaxation.settle(30, enough)
@@ -164,7 +179,13 @@ class MomentSdp:
         columns = pair[cross, None] * area + np.arange(area)
         at = np.repeat(layout.term_row[term], area), columns.ravel()
         paired = sparse.coo_array((block.ravel(), at), (len(slack), self.width - self.rungs))
-        return sparse.hstack([linear, paired], format="csr"), slack
+        rows = sparse.hstack([linear, paired], format="csr")
+        if curvature := self.curvature:
+            alone = np.tensordot(curvature.weights, curvature.effects**2, 1)[:, problem.valid]
+            effects = np.einsum("mjk,jkf->mjf", curvature.effects, projector)
+            both = [paired_squares(w, effects, self.pairs).ravel() for w in curvature.weights]
+            rows += sparse.csr_array(np.hstack([alone, both]))
+        return rows, slack
 
     def _moments(self) -> list[tuple[sparse.csr_array, Floats]]:
         """For each batch, a and b such that a @ z + b is its stack of moment matrices."""
@@ -211,9 +232,14 @@ def _run_scs(program: cp.Problem, deadline: float, abandoned: Event) -> None:
         "time_limit_secs": max(TIME_SHARE * (deadline - monotonic()), 1e-3),
     }
     solution = chain.solve_via_data(program, data, solver_opts=options)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the bound allows for it
-        program.unpack_results(solution, chain, inverse)
+    if solution["info"]["status_val"] == scs.SIGINT:
+        # While it runs, SCS takes Ctrl-C for itself. Hand it on to the program.
+        signal.raise_signal(signal.SIGINT)
+    # Unlike `unpack_results`, this does not warn of an inaccurate answer. The bound allows for one.
+    answer = chain.invert(solution, inverse)
+    if answer.status not in cp.settings.SOLUTION_PRESENT:
+        raise SolverFailure(f"SCS ended as {solution['info']['status']}")
+    program.unpack(answer)
 
 
 def _cumulative_order(problem: Problem) -> sparse.csr_array:

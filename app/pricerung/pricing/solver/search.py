@@ -65,6 +65,10 @@ class Search:
         return int((self.problem.sizes - 1).sum())
 
     @property
+    def undecided(self) -> int:
+        return int(np.count_nonzero(self.problem.sizes > 1))
+
+    @property
     def gain(self) -> float:
         if not self.found:
             return 0.0
@@ -89,6 +93,9 @@ class Search:
     @property
     def closed(self) -> bool:
         return self.satisfied or self.bound <= max(self.cutoff, self.dropped)
+
+    def gap_over(self, share: float) -> bool:
+        return self.bound - self.value > share * self.gain
 
     def over(self) -> bool:
         return self.closed or self.clock.out()

@@ -7,9 +7,10 @@ import numpy as np
 from pricerung.arrays import Floats
 from pricerung.pricing.solver.branching import branch
 from pricerung.pricing.solver.clock import NO_TIME, SolverFailure
+from pricerung.pricing.solver.cones import DENSE_CLUSTER
 from pricerung.pricing.solver.messages import Dual, Relaxation, focused
 from pricerung.pricing.solver.milp import pair_counts, solve_milp
-from pricerung.pricing.solver.parts import Part, split
+from pricerung.pricing.solver.parts import split
 from pricerung.pricing.solver.problem import Problem, take
 from pricerung.pricing.solver.sdp import MomentSdp
 from pricerung.pricing.solver.search import EXACT_PRODUCTS, Search
@@ -19,7 +20,7 @@ SdpUse = Literal["auto", "always", "never"]
 SDP_ALWAYS_PRODUCTS = 200
 # Under the log link, the expansion's own error leaves about this gap whatever solves it.
 LOG_LINK_GAP = 0.005
-# Branching runs to the end on this many undecided products, and briefly on a few times as many.
+# Branching runs to the end on this many undecided products, and briefly on more.
 BRANCH_PRODUCTS = 16
 # Past this many pair variables HiGHS does not finish its first linear program in seconds.
 MILP_PAIRS = 120_000
@@ -31,6 +32,9 @@ COLD_START = np.geomspace(0.3, 1e-3, 16)
 WARM_START = np.geomspace(0.03, 1e-4, 14)
 NEARLY = np.geomspace(0.01, 1e-4, 8)
 SHORT_SECONDS = 1.0
+DENSE_LINKS = 4
+WIDE_GAP = 0.05
+ROUNDED_PRICES = 1600
 
 
 def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
@@ -45,7 +49,7 @@ def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
             step()
         return
     _finish(search)
-    wide = search.problem.quadratic or search.bound - search.value > LOG_LINK_GAP * search.gain
+    wide = search.problem.quadratic or search.gap_over(LOG_LINK_GAP)
     if sdp == "auto" and wide and not search.over():
         _tighten_by_sdp(search, search.problem, seed)
 
@@ -62,41 +66,55 @@ def _tighten_by_sdp(search: Search, problem: Problem, seed: int) -> None:
 
 
 def _finish(search: Search) -> None:
-    def undecided() -> int:
-        return int(np.count_nonzero(search.problem.sizes > 1))
-
-    large = search.found and undecided() > EXACT_PRODUCTS
-    if large and not search.over() and (parts := split(search.root)):
+    large = len(search.root.sizes) > EXACT_PRODUCTS and search.undecided > BRANCH_PRODUCTS
+    if large and search.found and not search.over():
         with search.step("parts"):
-            _solve_apart(search, parts)
-        return
-    only_branch = search.found and not search.problem.quadratic and undecided() <= BRANCH_PRODUCTS
-    if not search.over() and not only_branch:
+            _solve_apart(search)
+    few = search.undecided <= BRANCH_PRODUCTS
+    if not search.over() and (search.problem.quadratic or not (few and search.found)):
         with search.step("highs"):
             close_with_highs(search)
-    worth_it = undecided() <= 4 * BRANCH_PRODUCTS or not search.found
-    if not search.over() and not search.problem.quadratic and worth_it:
+    if not search.over() and not search.problem.quadratic:
         with search.step("branching"):
-            branch(search, np.inf if undecided() <= BRANCH_PRODUCTS else FEW_NODES)
+            branch(search, _nodes_to_branch(search))
 
 
-def _solve_apart(search: Search, parts: list[Part]) -> None:
+def _nodes_to_branch(search: Search) -> float:
+    if search.undecided <= BRANCH_PRODUCTS:
+        return np.inf
+    if search.bound_from == "sdp" and _dense(search.problem):
+        return 0  # it would start from the far looser bound of message passing
+    if search.undecided <= 4 * BRANCH_PRODUCTS:
+        return FEW_NODES
+    # Even on a long list, a wide gap often comes from a few strong links.
+    return FEW_NODES * 4 * BRANCH_PRODUCTS // search.undecided * search.gap_over(LOG_LINK_GAP)
+
+
+def _solve_apart(search: Search) -> None:
     """Every part gets its bound before any gets a share of the time to finish."""
-    searches = []
+    parts, offset = split(search.root, search.multipliers, search.gap_over(LOG_LINK_GAP))
+    if not parts:
+        return
+    clock, searches = search.clock.share(0.9), []
     for products, rows, problem in parts:
-        apart = Search(problem, search.prices[products], 0.0, search.clock)
+        if clock.out():
+            raise SolverFailure(NO_TIME)
+        apart = Search(problem, search.prices[products], 0.0, clock)
+        apart.baseline = apart.value - search.gain / len(parts)
         apart.multipliers, apart.tolerance = search.multipliers[rows], search.allowance / len(parts)
         pass_messages(apart)
         searches.append(apart)
-    still_open = [apart for apart in searches if not apart.closed]
+    still_open = sorted((x for x in searches if not x.closed), key=lambda apart: apart.choices)
     for done, apart in enumerate(still_open):
-        apart.clock = search.clock.share(min(2 / (len(still_open) - done), 1))
+        apart.clock = clock.share(min(1.5 / (len(still_open) - done), 1))
+        if apart.undecided > BRANCH_PRODUCTS and apart.gap_over(WIDE_GAP) and _dense(apart.problem):
+            _tighten_by_sdp(apart, apart.problem, seed=0)
         _finish(apart)
     prices = search.prices.copy()
     for part, apart in zip(parts, searches, strict=True):
         prices[part.products] = apart.prices
-    search.offer(search.root, search.root.nearest(prices))
-    search.prove(sum(max(apart.bound, apart.value) for apart in searches))
+    search.polish(search.root, search.multipliers, [search.root.nearest(prices)])
+    search.prove(offset + sum(max(apart.bound, apart.value) for apart in searches))
 
 
 def pass_messages(search: Search) -> None:
@@ -153,16 +171,29 @@ def relax_sdp(search: Search, problem: Problem, seed: int) -> None:
     """Solve the SDP of the root or of the rungs in play; take its bound and its roundings."""
     if search.clock.out():
         raise SolverFailure(NO_TIME)
-    sdp = MomentSdp(problem, problem.nearest(search.prices), search.multipliers)
+    n = len(problem.sizes)
+    worth_one_cone = n <= BRANCH_PRODUCTS or search.gap_over(WIDE_GAP)
+    curved = not problem.quadratic and _dense(problem) and worth_one_cone
+    # A square is nearest to exp around its centre, and the SDP's answer spreads over the ladders.
+    centre = problem.sizes // 2 if curved else problem.nearest(search.prices)
+    sdp = MomentSdp(problem, centre, search.multipliers, curved)
     moments = sdp.solve(search.clock)
     dual = sdp.certify(moments, 3e-6 * search.gain)
-    count = 1 if search.closed else int(np.clip(400 // len(problem.sizes), 2, 10))
+    search.prove(dual.bound)
+    count = 1 if search.closed else 3
+    if n > BRANCH_PRODUCTS and search.gap_over(WIDE_GAP):
+        count = max(count, ROUNDED_PRICES // n)  # no later step is likely to close this gap
     roundings = sdp.roundings(moments, count, np.random.default_rng(seed))
     search.polish(problem, dual.multipliers, roundings)
-    search.prove(dual.bound)
     if not search.closed:
         in_play = np.abs(search.problem.prices[:, :, None] - problem.prices[:, None]).argmin(axis=2)
         search.prune(dual.bound - take(dual.losses, in_play))
+
+
+def _dense(problem: Problem) -> bool:
+    """Whether many prices move each product, and all fit in one cone."""
+    n = len(problem.sizes)
+    return n <= DENSE_CLUSTER and len(problem.effect) >= DENSE_LINKS * n
 
 
 def close_with_highs(search: Search) -> None:
