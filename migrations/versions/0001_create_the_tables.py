@@ -81,6 +81,7 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON(), nullable=True),
         sa.Column("summary", sa.JSON(), nullable=True),
         sa.Column("document", sa.Text(), nullable=True),
+        sa.Column("elasticities", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("step", sa.Text(), nullable=False),

@@ -279,6 +279,16 @@ def test_a_refused_file_can_be_sent_again_with_its_columns_named(page, locked, h
     expect(page.get_by_role("heading", level=1)).to_have_text("odd.csv")
 
 
+def test_overrides_by_another_key_are_approved_only_by_their_revision(locked, priced):
+    post, chief = locked.client.post, locked.command("keys", "create", "chief").stdout.strip()
+    id = post("/v1/optimizations?wait=240", json={"model_id": priced[1]}).json()["id"]
+    post(f"/v1/optimizations/{id}/overrides", json={"prices": [{"product": "=1+1", "price": 2}]})
+    path, headers = f"/v1/optimizations/{id}/approve", {"Authorization": f"Bearer {chief}"}
+    body = {"accept_broken_rules": True}
+    assert '"revision": 2' in post(path, json=body, headers=headers).json()["detail"]
+    assert post(path, json=body | {"revision": 2}, headers=headers).is_success
+
+
 def test_signing_in_never_leads_to_another_site(page, locked):
     # Another origin on this machine, so that even a fault here sends nothing out.
     elsewhere = locked.url.replace("http://127.0.0.1", "//localhost")

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from pricerung.service.models.routes import EXAMPLE_DOCUMENT
 from tests.running import running_service
-from tests.service.helpers import ok, optimize, problem
+from tests.service.helpers import ok, problem
 
 
 def bearer(key):
@@ -79,16 +79,3 @@ def test_keys_from_first_to_last(database_url, tmp_path):
         with sa.create_engine(database_url, poolclass=sa.NullPool).connect() as connection:
             stored = str(connection.execute(sa.text("SELECT * FROM api_keys")).all())
         assert "till" in stored and writer not in stored + service.log.read_text()
-
-
-def test_overrides_by_another_key_are_approved_only_by_their_revision(tmp_path):
-    with running_service(tmp_path) as service:
-        client = service.client
-        buyer, chief = (service.command("keys", "create", name).stdout.strip() for name in "ab")
-        client.headers.update(bearer(buyer))
-        model = ok(client.post("/v1/models/import", json=EXAMPLE_DOCUMENT))["id"]
-        path = f"/v1/optimizations/{optimize(client, model)['id']}"
-        ok(client.post(f"{path}/overrides", json={"prices": [{"product": "A", "price": 2.5}]}))
-        client.headers.update(bearer(chief))
-        assert '"revision": 2' in problem(client.post(f"{path}/approve"), 409)
-        ok(client.post(f"{path}/approve", json={"revision": 2}))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pricerung.console import forms, tables, views, wording
 from pricerung.console.rendering import render
+from pricerung.demand.elasticities import Elasticities
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.shelf import name_some
 from pricerung.service.datasets import operations as datasets
@@ -25,6 +26,7 @@ from pricerung.service.problems import Conflict
 from pricerung.service.schedules import operations as schedules
 
 RECENT = 6
+MOST_DRAWN = 60  # Products of a model. Past that, its page asks for one at a time.
 _LISTINGS: dict[str, Callable] = {
     "optimizations": optimizations.listing,
     "models": models.listing,
@@ -82,13 +84,15 @@ def model_page(frame: Frame, id: str, like: str | None) -> str:
     if earlier:
         then = _dataset_of(models.read(earlier.model_id))
         options = forms.repeatable(earlier.options, then, _dataset_of(job))
-    fitted = models.load(id)
+    fitted, view = models.load(id), _model_view(id, job.ended_at)
+    drawn = view.whole() if len(view.names) <= MOST_DRAWN else view.around(view.names[0])
+    more = {"curves": [], "curve_url": f"/v1/models/{id}/curve", "url": f"/models/{id}/around"}
     return frame.render(
         "model.html",
         job=job,
         dataset=sales,
         model=fitted,
-        view=_model_view(job.id, job.ended_at),
+        view=view.heading() | drawn | more,
         editor=forms.options_editor(options, fitted),
         earlier=earlier,
         opened=like is not None,
@@ -96,10 +100,15 @@ def model_page(frame: Frame, id: str, like: str | None) -> str:
     )
 
 
+def model_around(id: str, product: str) -> dict[str, Any]:
+    return _model_view(id, models.read(id).ended_at).around(product)
+
+
 @lru_cache(maxsize=2)
-def _model_view(id: str, ended_at: datetime | None) -> dict[str, Any]:
+def _model_view(id: str, ended_at: datetime | None) -> views.ModelView:
     """A model never changes. `ended_at` tells it from a deleted one of the same id."""
-    return views.model_view(models.load(id)) | {"curves": [], "curve_url": f"/v1/models/{id}/curve"}
+    elasticities = Elasticities.model_validate_json(models.elasticities(id))
+    return views.ModelView(models.load(id), elasticities)
 
 
 def price_list_page(frame: Frame, id: str) -> str:

@@ -20,11 +20,12 @@ def report_page(
 ) -> str:
     by_gain = sorted(price_list.prices, key=lambda line: -abs(line.gain))
     products = list(dict.fromkeys(line.product for line in by_gain))[:MOST_CURVES]
+    view = views.ModelView(model, model.elasticities())
     return render(
         "report.html",
         title=title,
         report=report,
         model=model,
-        view=views.model_view(model) | {"curves": model.curves(products)},
+        view=view.heading() | view.whole() | {"curves": model.curves(products)},
         prices=views.price_list_view(price_list, options, report, can_override=False),
     )

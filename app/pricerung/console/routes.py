@@ -58,6 +58,7 @@ router = APIRouter(
 def install(app: FastAPI) -> None:
     app.include_router(router)
     app.add_api_route("/datasets/{id}/history", product_history, include_in_schema=False)
+    app.add_api_route("/models/{id}/around", model_around, include_in_schema=False)
     app.add_api_route(PLOTLY_URL, plotly_script, include_in_schema=False)
     app.mount("/static", _Static(directory=STATIC))
 
@@ -77,6 +78,10 @@ def plotly_script() -> FileResponse:
 async def product_history(id: str, product: str) -> dict[str, list]:
     """For the chart's script, so its problems are documents and not pages."""
     return await in_child(readers, pages.product_history, id, product)
+
+
+async def model_around(id: str, product: str) -> dict[str, Any]:
+    return await by_size_of(ModelRow, id, pages.model_around, id, product)
 
 
 @router.get("/sign-in")

@@ -6,8 +6,10 @@ import polars as pl
 
 from pricerung.console import tables, wording
 from pricerung.demand.document import Product
-from pricerung.demand.elasticities import Elasticity
+from pricerung.demand.elasticities import Elasticities, Elasticity
+from pricerung.demand.graph import Edge, Node
 from pricerung.demand.model import DemandModel
+from pricerung.errors import InputError
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.price_list import Forecast, PriceList
 from pricerung.sales.history import Sales
@@ -23,51 +25,90 @@ def history(sales: Sales, product: str) -> dict[str, list]:
     return series.sort("date").to_dict(as_series=False)
 
 
-def model_view(model: DemandModel) -> dict[str, Any]:
-    """All that `static/model.js` needs but the curves."""
-    graph, formulas, items = model.graph(), model.formulas(), model.elasticities().items
-    own = {item.product: item for item in items if item.product == item.price_of}
-    strength = {(f"price:{e.price_of}", f"units:{e.product}"): abs(e.elasticity) for e in items}
-    upstream: dict[str, list[str]] = {}
-    for edge in graph.edges:
-        if edge.source in formulas:
-            upstream.setdefault(edge.target, []).append(edge.source)
+class ModelView:
+    """What `static/model.js` draws, but the curves: of the whole model, or around one product."""
 
-    def describe(product: Product) -> dict[str, Any]:
-        target = f"units:{product.product}"
-        return {
-            "name": product.product,
-            "facts": _product_facts(product, own[product.product], model.currency_unit),
-            "note": _product_note(product),
-            "formulas": [formulas[node] for node in [target, *upstream.get(target, [])]],
-        }
+    def __init__(self, model: DemandModel, elasticities: Elasticities) -> None:
+        self._model, self._items = model, elasticities.items
+        self._graph, self._formulas = model.graph(), model.formulas()
+        # Rivals mostly share a category, so this order keeps the graph's lines short.
+        in_order = sorted(model.products, key=lambda product: product.category or "")
+        self._place = {product.product: number for number, product in enumerate(in_order)}
+        self._products = {product.product: product for product in in_order if product.listed}
+        self.names = list(self._products)
 
-    # Rivals mostly share a category, so this order keeps the graph's lines short.
-    products = sorted(model.products, key=lambda product: product.category or "")
-    place = {product.product: number for number, product in enumerate(products)}
-    period = wording.period(model.timeline.period if model.timeline else None)
-    return {
-        "horizon": wording.count(len(model.horizon_dates()), period),
-        "products": [describe(product) for product in products if product.listed],
-        "nodes": [
-            {**dict(n), "label": n.name if n.kind in ("price", "units") else wording.factor(n.name)}
-            for n in sorted(graph.nodes, key=lambda node: place.get(node.name, len(place)))
-        ],
-        "edges": [
-            {**dict(edge), "strength": round(strength.get((edge.source, edge.target), 0), 2)}
-            for edge in graph.edges
-        ],
-        "elasticities": [
-            {
-                "product": item.product,
-                "price_of": item.price_of,
-                "value": round(item.elasticity, 3),
-                "text": wording.signed(item.elasticity, 1 if abs(item.elasticity) >= 1 else 2),
-                "interval": _interval(item),
+    def heading(self) -> dict[str, Any]:
+        period = wording.period(self._model.timeline.period if self._model.timeline else None)
+        horizon = wording.count(len(self._model.horizon_dates()), period)
+        return {"horizon": horizon, "names": self.names}
+
+    def whole(self) -> dict[str, Any]:
+        return self._part(self.names, self._graph.nodes, self._graph.edges, self._items)
+
+    def around(self, name: str) -> dict[str, Any]:
+        """Enough for any neighbourhood of the product that the script may choose to show."""
+        if name not in self._products:
+            raise InputError(f"The model has no product {name!r} on sale.")
+        at, ends = self.names.index(name), {f"price:{name}", f"units:{name}"}
+        near = set(self.names[max(0, at - 2) : at + 6])
+        for item in self._items:
+            if name in (item.product, item.price_of):
+                near |= {item.product, item.price_of}
+        edges = [
+            edge
+            for edge in self._graph.edges
+            if edge.source in ends or edge.target in ends or edge.target.startswith("factor:")
+        ]
+        ends |= {end for edge in edges for end in (edge.source, edge.target)}
+        nodes = [node for node in self._graph.nodes if node.id in ends]
+        items = [item for item in self._items if item.product in near and item.price_of in near]
+        return self._part([name], nodes, edges, items)
+
+    def _part(
+        self, names: list[str], nodes: list[Node], edges: list[Edge], items: list[Elasticity]
+    ) -> dict[str, Any]:
+        own = {item.product: item for item in items if item.product == item.price_of}
+        strength = {(f"price:{e.price_of}", f"units:{e.product}"): abs(e.elasticity) for e in items}
+        upstream: dict[str, list[str]] = {}
+        for edge in edges:
+            if edge.source in self._formulas:
+                upstream.setdefault(edge.target, []).append(edge.source)
+
+        def describe(name: str) -> dict[str, Any]:
+            product, target = self._products[name], f"units:{name}"
+            return {
+                "name": name,
+                "facts": _product_facts(product, own[name], self._model.currency_unit),
+                "note": _product_note(product),
+                "formulas": [self._formulas[node] for node in [target, *upstream.get(target, [])]],
             }
-            for item in items
-        ],
-    }
+
+        return {
+            "products": [describe(name) for name in names],
+            "nodes": [
+                {
+                    **dict(n),
+                    "label": n.name if n.kind in ("price", "units") else wording.factor(n.name),
+                }
+                for n in sorted(
+                    nodes, key=lambda node: self._place.get(node.name, len(self._place))
+                )
+            ],
+            "edges": [
+                {**dict(edge), "strength": round(strength.get((edge.source, edge.target), 0), 2)}
+                for edge in edges
+            ],
+            "elasticities": [
+                {
+                    "product": item.product,
+                    "price_of": item.price_of,
+                    "value": round(item.elasticity, 3),
+                    "text": wording.signed(item.elasticity, 1 if abs(item.elasticity) >= 1 else 2),
+                    "interval": _interval(item),
+                }
+                for item in items
+            ],
+        }
 
 
 def _interval(item: Elasticity) -> str:

@@ -94,7 +94,7 @@ def _prepare() -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    if not is_loopback(host) and not keys.any_made():
+    if not is_loopback(host) and not keys.holders():
         raise Forbidden(
             f"With no API key, pricerung will not listen on {host}.",
             "Make a key with `pricerung keys create NAME`, or set PRICERUNG_API_KEY.",

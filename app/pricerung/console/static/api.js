@@ -83,7 +83,10 @@ function labelOf(path, form) {
 /** The API names an option by its path or in backticks; a form, by its label. */
 const inFormWords = (message, form) =>
   message
-    .replace(/(?<=^|\. )([a-z_]+(?:\.[^:]+?)?)(?: \([a-z_]+\))?: /g, (_, path) => `${labelOf(path, form)}: `)
+    .replace(
+      /(?<=^|\. )([a-z_]+(?:\.[^:]+?)?)(?: \([a-z_]+\))?: /g,
+      (_, path) => `${labelOf(path, form)}: `,
+    )
     .replace(/`([a-z_.]+)`/g, (_, path) => `“${labelOf(path, form)}”`);
 
 /** After signing in, go only to a page of this site, whatever the address asked for. */

@@ -38,7 +38,7 @@ function showGraph(model, product, whole, choose) {
 
 /** Every product of a small model; of a large one, this product and its strongest neighbours. */
 function neighbourhood(model, product) {
-  const names = model.products.map((p) => p.name);
+  const { names } = model;
   if (names.length <= MOST_PRODUCTS) return names;
   const pairs = model.elasticities.filter((e) => e.product === product || e.price_of === product);
   pairs.sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
@@ -155,23 +155,33 @@ async function curveOf(model, product) {
   return reply?.ok ? reply.json() : undefined;
 }
 
+/** The model as far as it concerns this product. A large one comes a product at a time. */
+async function around(model, product) {
+  if (model.products.some((p) => p.name === product)) return model;
+  return { ...model, ...(await call(`${model.url}?${new URLSearchParams({ product })}`)) };
+}
+
 function setUpModel(root) {
-  const model = dataOf(root);
+  let model = dataOf(root);
   const [chooser, whole] = [find("#product"), find("#whole-graph")];
   fill(
     chooser,
     {},
-    model.products.map((p) => html("option", { value: p.name }, shorten(p.name, 60))),
+    model.names.map((name) => html("option", { value: name }, shorten(name, 60))),
   );
-  whole.checked = model.products.length <= MOST_PRODUCTS;
-  whole.parentElement.hidden = model.products.length > 60;
+  whole.checked = model.names.length <= MOST_PRODUCTS;
+  whole.parentElement.hidden = model.names.length > 60;
 
   async function choose(name) {
+    if (!model.names.includes(name)) return; // a node that is no longer on sale
     chooser.value = name;
-    const product = model.products.find((p) => p.name === name);
-    if (!product) return choose(model.products[0].name); // a node that is no longer on sale
-    const asked = curveOf(model, name);
     loadPlotly();
+    const part = await around(model, name).catch((error) => {
+      find("#problem").textContent = error.message;
+    });
+    if (!part || chooser.value !== name) return;
+    model = part;
+    const [product, asked] = [model.products.find((p) => p.name === name), curveOf(model, name)];
     find("#product-facts").textContent = product.facts;
     find("#product-note").textContent = product.note;
     find("#product-note").hidden = !product.note;
@@ -192,7 +202,7 @@ function setUpModel(root) {
     showGraph(model, chooser.value, whole.checked, choose);
     showHeatMap(model, chooser.value);
   });
-  choose(model.products[0].name);
+  choose(model.names[0]);
 }
 
 findAll("[data-model]").forEach(setUpModel);

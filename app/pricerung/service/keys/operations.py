@@ -14,7 +14,7 @@ from pricerung.service.problems import Conflict, NotFound, Unauthorized
 SESSION_LENGTH = timedelta(hours=12)
 ENVIRONMENT_KEY = "PRICERUNG_API_KEY"
 
-_ANY = sa.select(KeyRow.__table__.c.id).limit(1)
+_ALL = sa.select(KeyRow.__table__)
 _LIVE = sa.select(KeyRow).where(KeyRow.revoked_at.is_(None))
 
 
@@ -64,30 +64,36 @@ def revoke(name_or_id: str) -> None:
             key.revoked_at = now()
 
 
-def any_made() -> bool:
+def holders() -> dict[str, Caller | None]:
+    """Every key that was ever made, by its digest. A revoked one has no holder."""
     with reading() as session:
-        return session.connection().scalar(_ANY) is not None
+        return {
+            key.digest: None if key.revoked_at else Caller(key.id, key.name, tuple(key.scopes))
+            for key in session.connection().execute(_ALL)
+        }
 
 
-def identify(key: str | None = None, token: str | None = None) -> Caller:
-    """The holder of an API key or, failing that, of a console session's token."""
-    if key:
-        query = _LIVE.where(KeyRow.digest == _digest(key))
-    else:
-        current = (SessionRow.digest == _digest(token or "")) & (SessionRow.expires_at > now())
-        query = _LIVE.join(SessionRow).where(current)
+def identify(key: str, known: dict[str, Caller | None]) -> Caller:
+    """`known` is from `holders`."""
+    if caller := known.get(_digest(key)):
+        return caller
+    raise Unauthorized(
+        "The API key is unknown or revoked." if key else "This service needs an API key.",
+        "Send `Authorization: Bearer KEY`; `pricerung keys create NAME` makes a key.",
+    )
+
+
+def identify_session(token: str) -> Caller:
+    current = (SessionRow.digest == _digest(token)) & (SessionRow.expires_at > now())
     with reading() as session:
-        row = session.scalar(query)
-    if row is None:
-        raise Unauthorized(
-            "The API key is unknown or revoked." if key else "This service needs an API key.",
-            "Send `Authorization: Bearer KEY`; `pricerung keys create NAME` makes a key.",
-        )
-    return Caller(row.id, row.name, tuple(row.scopes))
+        key = session.scalar(_LIVE.join(SessionRow).where(current))
+    if key is None:
+        raise Unauthorized("The session has ended.", "Sign in again.")
+    return Caller(key.id, key.name, tuple(key.scopes))
 
 
 def sign_in(key: str) -> str:
-    key_id, token = identify(key).key_id, secrets.token_urlsafe(32)
+    key_id, token = identify(key, holders()).key_id, secrets.token_urlsafe(32)
     with writing() as session:
         session.execute(sa.delete(SessionRow).where(SessionRow.expires_at < now()))
         expires_at = now() + SESSION_LENGTH

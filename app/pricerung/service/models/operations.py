@@ -1,9 +1,9 @@
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from pricerung.demand.checks import check
@@ -20,6 +20,8 @@ from pricerung.service.models.tables import ModelRow
 from pricerung.service.problems import NotFound
 from pricerung.service.rows import PAGE_SIZE, Page, fetch, page
 from pricerung.service.web.bodies import read_object
+
+_ELASTICITIES = sa.select(ModelRow.elasticities).where(ModelRow.id == sa.bindparam("id"))
 
 
 def create(request: ModelRequest, claim: Claim = NO_CLAIM) -> str:
@@ -61,7 +63,7 @@ def finish(session: Session, row: ModelRow, model: DemandModel, text: str) -> No
     """`text` is the model in JSON, which is too slow to write while holding a lock."""
     row.summary, row.document, row.size = model.summary().model_dump(mode="json"), text, len(text)
     lifecycle.end(session, row, "ready")
-    _slot(row.id, row.ended_at).model = model
+    _kept(row.id, row.ended_at).append(model)
 
 
 def read(id: str) -> Model:
@@ -80,34 +82,34 @@ def document(id: str) -> str:
         return str(lifecycle.require_ready(fetch(session, ModelRow, id)).document)
 
 
-@dataclass
-class _Slot:
-    model: DemandModel | None = None
-    elasticities: str | None = None
-
-
 @lru_cache(maxsize=4)
-def _slot(id: str, ended_at: datetime | None) -> _Slot:
-    """What this process keeps of a model. It never changes, but the demo's id can come back."""
-    return _Slot()
-
-
-def _slot_of(id: str) -> _Slot:
-    with reading() as session:
-        return _slot(id, lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at)
+def _kept(id: str, ended_at: datetime | None) -> list[DemandModel]:
+    """The model, once this process has it. It never changes, but the demo's id can come back."""
+    return []
 
 
 def load(id: str) -> DemandModel:
     """This and what follows stall a process on a large model, so call them by size."""
-    slot = _slot_of(id)
-    slot.model = slot.model or DemandModel.model_validate_json(document(id))
-    return slot.model
+    with reading() as session:
+        kept = _kept(id, lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at)
+    if not kept:
+        kept.append(DemandModel.model_validate_json(document(id)))
+    return kept[0]
+
+
+def stored_elasticities(id: str) -> str | None:
+    with reading() as session:
+        return session.scalar(_ELASTICITIES, {"id": id}) if id.isprintable() else None
 
 
 def elasticities(id: str) -> str:
-    slot = _slot_of(id)
-    slot.elasticities = slot.elasticities or load(id).elasticities().model_dump_json()
-    return slot.elasticities
+    """Their intervals take hundreds of draws, so they are stored."""
+    if text := stored_elasticities(id):
+        return text
+    text = load(id).elasticities().model_dump_json()
+    with writing() as session:
+        session.execute(sa.update(ModelRow).filter_by(id=id).values(elasticities=text))
+    return text
 
 
 def graph(id: str, format: Literal["json", "dot", "graphml"]) -> str:

@@ -118,7 +118,8 @@ async def read_graph(id: Id, format: Literal["json", "dot", "graphml"] = "json")
 @router.get("/{id}/elasticities", response_model=Elasticities, responses=_NEEDS_READY)
 async def read_elasticities(id: Id) -> Response:
     """Total effects at current prices, with 90% intervals: own and linked pairs, unpaged."""
-    return json_reply(await by_size_of(ModelRow, id, operations.elasticities, id))
+    stored = await run_in_threadpool(operations.stored_elasticities, id)
+    return json_reply(stored or await by_size_of(ModelRow, id, operations.elasticities, id))
 
 
 @router.get("/{id}/curve", response_model=Curve, responses=_NEEDS_READY)

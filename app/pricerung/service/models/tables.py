@@ -17,6 +17,7 @@ class ModelRow(JobRow):
     options: Mapped[dict[str, Any] | None]
     summary: Mapped[dict[str, Any] | None]
     document: Mapped[str | None] = mapped_column(deferred=True)
+    elasticities: Mapped[str | None] = mapped_column(deferred=True)
 
     def drop_scratch(self, session: Session) -> None:
         session.execute(delete(PartRow).filter_by(model_id=self.id))

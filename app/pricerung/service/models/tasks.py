@@ -4,10 +4,13 @@ No job waits for another: the last part to finish queues the merge. The numerics
 late, because only child processes run them.
 """
 
+from contextlib import suppress
+
 import sqlalchemy as sa
 
 from pricerung.demand.model import DemandModel
 from pricerung.demand.options import FitOptions
+from pricerung.errors import InputError
 from pricerung.progress import silent
 from pricerung.sales.history import Sales
 from pricerung.service.database import reading
@@ -70,6 +73,9 @@ def merge(id: str) -> None:
 
 
 def _finish(id: str, fitted: DemandModel) -> None:
-    text = fitted.model_dump_json()
+    text, elasticities = fitted.model_dump_json(), None
+    with suppress(InputError):  # Whoever asks for them is told why there are none.
+        elasticities = fitted.elasticities().model_dump_json()
     with lifecycle.advancing(ModelRow, id) as (session, row):
+        row.elasticities = elasticities
         operations.finish(session, row, fitted, text)

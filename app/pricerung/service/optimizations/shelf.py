@@ -5,7 +5,7 @@ So its changes alone would leave a mix of both lists, which nobody approved.
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -94,9 +94,9 @@ def _zones_seen_since(
 ) -> list[str]:
     """The old list's zones that `row` has too, if its sales reach the day the old list began."""
     model = fetch(session, ModelRow, row.model_id)
-    began: Any = old_list.effective_date
+    began = old_list.effective_date
     end = datasets.read(str(model.dataset_id), model.dataset_version).end
-    if type(began) is not type(end) or end < began:
+    if type(began) is not type(end) or end < began:  # type: ignore[operator]
         return []
     zones = {frozenset(stores) for stores in row.stores.values()}
     return [name for name, stores in old.stores.items() if frozenset(stores) in zones]

@@ -1,5 +1,6 @@
 """Decide who is asking, and whether they may, before any of the body is read."""
 
+import asyncio
 import re
 from ipaddress import ip_address
 from urllib.parse import urlencode
@@ -50,13 +51,28 @@ def _is_local(request: Request) -> bool:
     return bool(request.client and is_loopback(request.client.host)) and is_loopback(host)
 
 
-def _admit(request: Request) -> schemas.Caller:
+class _FreshKeys:
+    """The keys, read after the request arrived. Requests that wait together share one read."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._reads = 0
+
+    async def get(self) -> dict[str, schemas.Caller | None]:
+        too_early = self._reads
+        async with self._turn:
+            if self._reads == too_early:
+                self._reads += 1
+                self._read = asyncio.ensure_future(asyncio.to_thread(keys.holders))
+            return await asyncio.shield(self._read)
+
+
+async def _admit(request: Request, known: dict[str, schemas.Caller | None]) -> schemas.Caller:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     key = key.strip() if scheme.lower() == "bearer" else ""
-    locked = keys.any_made()
-    if request.method not in _READS and not (locked and key) and _is_cross_site(request):
+    if request.method not in _READS and not (known and key) and _is_cross_site(request):
         raise Forbidden("A page of another site may not change anything here.")
-    if not locked:
+    if not known:
         if not _is_local(request):
             raise Forbidden(
                 "With no API key, this service answers only on its own machine, as localhost "
@@ -66,7 +82,10 @@ def _admit(request: Request) -> schemas.Caller:
         return schemas.Caller()
     if _PUBLIC.fullmatch(request.scope["path"]):
         return schemas.Caller(scopes=())
-    caller = keys.identify(key, request.cookies.get(SESSION_COOKIE))
+    if not key and (token := request.cookies.get(SESSION_COOKIE)):
+        caller = await run_in_threadpool(keys.identify_session, token)
+    else:
+        caller = keys.identify(key, known)
     caller.require(needed_scope(request.method, request.scope["path"]))
     return caller
 
@@ -74,13 +93,14 @@ def _admit(request: Request) -> schemas.Caller:
 class Guard:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        self._keys = _FreshKeys()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self.app
         if scope["type"] == "http" and scope["path"] not in _PROBES:
             request = Request(scope)
             try:
-                request.state.caller = await run_in_threadpool(_admit, request)
+                request.state.caller = await _admit(request, await self._keys.get())
             except Unauthorized:
                 wants_page = "text/html" in request.headers.get("accept", "")
                 if request.method != "GET" or not wants_page or scope["path"].startswith("/v1/"):

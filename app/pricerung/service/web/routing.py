@@ -1,11 +1,14 @@
 """Routes that bound their bodies and refuse what they do not know, and shared parameters."""
 
+import functools
+import inspect
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from pricerung.errors import InputError
@@ -18,6 +21,15 @@ from pricerung.service.web.replies import problems
 
 class StrictRoute(APIRoute):
     max_bytes = 32 << 20  # Of a body that is parsed in this process.
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        # FastAPI would take a second thread just to check the reply of a plain function.
+        @functools.wraps(endpoint)
+        async def in_thread(**arguments: Any) -> Any:
+            return await run_in_threadpool(endpoint, **arguments)
+
+        is_async = inspect.iscoroutinefunction(endpoint)
+        super().__init__(path, endpoint if is_async else in_thread, **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

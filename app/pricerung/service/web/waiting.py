@@ -43,4 +43,9 @@ async def by_size(size: int, call: Callable[..., T], *args: Any) -> T:
 
 async def by_size_of(table: type[JobRow], id: str, call: Callable[..., T], *args: Any) -> T:
     """The same, for work on the result of a job."""
-    return await by_size(await run_in_threadpool(size_of, table, id), call, *args)
+
+    def if_small() -> list[T]:  # A change of thread costs as much as a query.
+        return [call(*args)] if size_of(table, id) <= LARGE_BYTES else []
+
+    done = await run_in_threadpool(if_small)
+    return done[0] if done else await in_child(numerics, call, *args)
