@@ -57,6 +57,8 @@ def with_cell(row, column, value):
         (history([1] * 10).with_columns(price=pl.Series(["$2", "€2"] * 5)), "mixes currencies"),
         (CLEAN.with_columns(Currency=pl.Series(["EUR", "USD"] * 18)), "several currencies: EUR"),
         (CLEAN.with_columns((pl.col("price") / 1.2).alias("Price (net)")), "may be the price"),
+        (CLEAN.with_columns(revenue=pl.col("price") * pl.col("units") / 100), "same unit of money"),
+        (CLEAN.with_columns(price=2.5 * pl.col("units")), "in step with the quantity"),
         (CLEAN.with_columns(pl.col("cost") * 12), "several times their price"),
         (
             CLEAN.with_columns(pl.when(pl.col("date").is_first_distinct()).then("date")),

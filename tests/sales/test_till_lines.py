@@ -23,6 +23,14 @@ def test_lines_with_no_times_are_told_by_their_repeats():
     assert (sales.report.grain, sales.table["units"].sum()) == ("lines", 4 * 28)
 
 
+def test_a_quiet_shops_lines_with_no_times_are_not_taken_for_duplicates():
+    days = np.repeat(np.arange(200), np.random.default_rng(0).poisson(0.5, 200))
+    frame = till([(n, "A", 1, 2.5) for n in days]).with_columns(pl.col("Date").str.slice(0, 10))
+    with pytest.raises(InputError, match="`grain` to lines"):
+        read_sales(frame)
+    assert read_sales(frame, grain="lines").table["units"].sum() == len(days)
+
+
 def test_weeks_leave_out_a_week_that_is_not_whole():
     sales = read_sales(till(steady(8 * 7 + 3)), period="week")
     assert sales.table["units"].to_list() == [28] * 8

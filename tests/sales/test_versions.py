@@ -176,6 +176,14 @@ def test_a_short_upload_is_read_as_the_long_one_was():
     assert (sales.shelf["cost"][0], "remark" in sales.ledger.records) == (1.2, False)
 
 
+def test_codes_that_lost_their_zeros_are_no_new_products():
+    first, later = stored(history([2.0] * 20, product="0017")), history([2.0] * 27, product="17")
+    with pytest.raises(InputError, match="17 where the history has 0017"):
+        extend_sales(first, later.tail(7))
+    both = pl.concat([later.tail(7), history([2.0] * 27, product="0017").tail(7)])
+    assert extend_sales(first, both).products.height == 2
+
+
 def test_an_upload_in_cents_is_caught_against_the_history():
     with pytest.raises(InputError, match="usual price"):
         extend_sales(stored(EARLY), LATE.with_columns(pl.col("price") * 100))

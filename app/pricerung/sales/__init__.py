@@ -4,5 +4,5 @@ Bytes to cells:    files, frames, sheets
 Cells to records:  layout (headers, wide), records (cells, dates, numbers)
 Records kept:      keys, grain, screening, amounts, merging, side
 Records to table:  building (periods, summing, till_prices, gaps, factors, regular_price, shelf)
-The reply:         tally, summary, report
+The reply:         tally, evidence, report
 """

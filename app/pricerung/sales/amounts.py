@@ -37,7 +37,16 @@ def _without_wider_revenue(records: Records) -> pl.DataFrame:
     if "price" not in rows or "revenue" not in rows or "revenue" in records.roles.mapped:
         return rows
     sample = rows.gather_every(rows.height // 5000 + 1).filter(units > 0, price > 0)
-    if (sample.select((revenue / (price * units)).median()).item() or 0) < 1.5:
+    ratio = sample.select((revenue / (price * units)).median()).item() or 1
+    if 0 < ratio < 0.2:
+        price_header, header = (records.roles.single[role] for role in ("price", "revenue"))
+        raise InputError(
+            f"Column {header!r} is about {ratio:.1%} of {price_header!r} times the units, so the "
+            "two are not in the same unit of money.",
+            "Ignore the one that is not in the unit of the shelf and the costs.",
+            column=header,
+        )
+    if ratio < 1.5:
         return rows
     use = records.uses[records.roles.single.pop("revenue")]
     use.role, use.note = "ignored", "It is far more than the row's price times its units."
@@ -56,12 +65,14 @@ def _refuse_money_as_units(rows: pl.DataFrame, header: str) -> None:
         )
 
 
-def refuse_line_totals_as_prices(records: Records) -> None:
-    roles = records.roles
-    if "price" in roles and "price" not in roles.mapped and _is_for_the_row(records.frame, "price"):
+def refuse_totals_as_prices(records: Records, grain: Grain) -> None:
+    rows, roles = records.frame, records.roles
+    # Totals that take only a few values may keep step with the price by chance.
+    telling = grain == "lines" or rows["units"].head(5000).n_unique() > 20
+    if "price" in roles.single.keys() - roles.mapped and telling and _is_for_the_row(rows, "price"):
         header = roles.single["price"]
         raise InputError(
-            f"Column {header!r} rises in step with the quantity, as a line's total does.",
+            f"Column {header!r} rises in step with the quantity, as revenue does.",
             f'Map it as {{"revenue": "{header}"}}, or as price if it is that of one unit.',
             column=header,
         )

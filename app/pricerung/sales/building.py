@@ -12,18 +12,18 @@ from pricerung.sales import limits
 from pricerung.sales.blocks import by_products, each, each_counted
 from pricerung.sales.cells import levels
 from pricerung.sales.currency import unit_of
+from pricerung.sales.evidence import movement, product_evidence, product_warnings
 from pricerung.sales.factors import Survey, survey, with_factors
 from pricerung.sales.gaps import TO_WEEKS, Openings, fill_gaps, mark_stockouts
 from pricerung.sales.history import COLUMNS, Ledger, Sales
 from pricerung.sales.periods import Calendar, stride
 from pricerung.sales.records import LINE_MARKS, RESERVED
-from pricerung.sales.report import ColumnUse
+from pricerung.sales.report import ColumnUse, ProductEvidence, QualityReport, Reconciliation
 from pricerung.sales.runs import codes, series_begin
 from pricerung.sales.shelf import shelf_of, with_regular_price, without_blanks
 from pricerung.sales.side import aligned, describe_products, join_sides
-from pricerung.sales.summary import Findings, movement, quality_report
 from pricerung.sales.summing import pooled, store_pools, sum_to_periods
-from pricerung.sales.tally import Tally, revenue_of
+from pricerung.sales.tally import ADJUSTED, SET_ASIDE, Tally, add, revenue_of
 from pricerung.sales.till_prices import unrounded_by_weight
 
 
@@ -59,6 +59,10 @@ class _Builder:
         tally, calendar = self.tally, self.calendar
         blocks = _some(each_counted(self._dated, by_products(self.ledger.records), tally))
         self.pools = store_pools(blocks, self.width)
+        if self.pools:
+            tally.warnings.append(
+                f"{len(self.pools)} stores sell too seldom to model alone, and were pooled."
+            )
         blocks = _some(each_counted(self._summed, blocks, tally))
         self.openings = Openings.of(blocks, self.width, calendar)
         header = next(use.column for use in self.uploads.columns if use.role == "date")
@@ -72,22 +76,10 @@ class _Builder:
         products = describe_products(
             shelf["product"].unique(maintain_order=True), self.ledger.sides
         )
-        factors = [found.factor for found in self.surveys]
-        findings = Findings(
-            self.uploads,
-            calendar.period,
-            self.step,
-            self.unit,
-            columns,
-            factors,
-            list(self.pools),
-            tally,
-        )
-        report = quality_report(
-            table["date"], shelf.hstack(pl.concat(movements)), products, findings
-        )
-        _require_periods(report.periods)
         _require_costs_of_one_unit(shelf)
+        evidence = product_evidence(shelf.hstack(pl.concat(movements)))
+        evidence = evidence.join(products, on="product", maintain_order="left")
+        report = self._report(table, shelf, evidence, columns)
         return Sales(table, products, shelf, report, self.ledger)
 
     def _dated(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -164,6 +156,40 @@ class _Builder:
             *COLUMNS, *(found.factor.column for found in self.surveys)
         )
         return table, shelf_of(block, first, sets_price, self.unit), movement(block, first)
+
+    def _report(
+        self,
+        table: pl.DataFrame,
+        shelf: pl.DataFrame,
+        evidence: pl.DataFrame,
+        columns: list[ColumnUse],
+    ) -> QualityReport:
+        tally, read, dates = self.tally, self.uploads.read, table["date"].unique().sort()
+        _require_periods(len(dates))
+        set_aside = tally.total_set_aside()
+        warnings = [*tally.warnings, *tally.row_warnings(read.rows), *product_warnings(evidence)]
+        return QualityReport(
+            grain=self.uploads.grain,
+            period=self.calendar.period,
+            step=self.step,
+            start=dates[0],
+            end=dates[-1],
+            periods=len(dates),
+            rows=table.height,
+            products=evidence.height,
+            stores=shelf["store"].unique().sort().to_list(),
+            pooled_stores=list(self.pools),
+            categories=evidence["category"].drop_nulls().n_unique(),
+            has_costs=shelf["cost"].count() > 0,
+            currency_unit=self.unit,
+            columns=columns,
+            factors=[found.factor for found in self.surveys],
+            totals=Reconciliation(read=read, used=add(read, set_aside, -1), set_aside=set_aside),
+            set_aside=tally.among(SET_ASIDE),
+            adjusted=tally.among(ADJUSTED),
+            evidence=[ProductEvidence(**row) for row in evidence.iter_rows(named=True)],
+            warnings=list(dict.fromkeys(warnings)),
+        )
 
 
 def _some(blocks: list[pl.DataFrame]) -> list[pl.DataFrame]:

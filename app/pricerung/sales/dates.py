@@ -66,7 +66,7 @@ def looks_like_dates(column: pl.Series) -> bool:
 
 def _without_time(text: pl.Series) -> pl.Series:
     """Timestamps are nearly all different, and their days are few."""
-    if text.str.contains("^[0-9-]{10}[T ][0-9]{2}:").all():
+    if text.str.slice(0, 11).unique().str.contains("^[0-9]{4}-[0-9-]{5}[T ]$").all():
         return text.str.slice(0, 10)
     return text.str.replace(TIME, "")
 

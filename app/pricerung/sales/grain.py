@@ -30,12 +30,18 @@ def infer_grain(records: Records, first: Bools) -> Grain:
         return "periods"
     if any(plain(use.column) == "time" and use.role != "date" for use in records.uses.values()):
         return "lines"
-    # Till lines repeat on most dates. Totals repeat on a few, or by being pasted twice.
-    if rows["date"].filter(~first).n_unique() < 0.35 * rows["date"].n_unique():
-        return "periods"
     _, sizes = extents(first)
     units = rows["units"].to_numpy()
     small = (units <= 3).mean() > 0.6 and (units == 0).mean() < 0.02
+    # Till lines repeat on most dates. Totals repeat on a few, or by being pasted twice.
+    if (repeating := rows["date"].filter(~first).n_unique()) < 0.35 * rows["date"].n_unique():
+        if small and repeating > 3 and (sizes > 1).mean() > 0.02:
+            raise InputError(
+                f"On {repeating:,} dates a product has several rows of a few units each. They may "
+                "be the till lines of a quiet shop, or totals that were entered twice.",
+                "Set the option `grain` to lines to sum them, or to periods to count them once.",
+            )
+        return "periods"
     if not (small and (sizes > 1).mean() > 0.02) and _changes_within(rows["units"], first) < 0.25:
         return "periods"
     if (sizes == sizes.max()).mean() > 0.9 or not small:

@@ -76,8 +76,8 @@ def _refuse_repeated_lines(old: pl.DataFrame, new: pl.DataFrame) -> None:
         raise InputError(
             f"{repeated['shared'].sum():,} of these lines equal lines that are already stored, "
             f"from {first!s} to {last!s}, so the two exports seem to overlap.",
-            "Set the option `restate` to replace the stored lines of this upload's dates and "
-            "stores, or `add` if these are further sales.",
+            "If this one has the whole of its days, set the option `restate` to replace the "
+            "stored lines of its dates and stores. If these are further sales, set `add`.",
         )
 
 
@@ -93,6 +93,8 @@ def _check_alike(old: pl.DataFrame, new: pl.DataFrame, grain: Grain) -> None:
             raise InputError(
                 f"Column {name!r} holds another kind of value than before.", remedy, column=name
             )
+    for key in ("product", "store"):
+        _refuse_lost_zeros(levels(old[key]), levels(new[key]), key)
     had_stores, has_stores = (levels(rows["store"]).to_list() != [ONE_STORE] for rows in (old, new))
     if had_stores != has_stores and not new.is_empty():
         raise InputError(
@@ -105,6 +107,22 @@ def _check_alike(old: pl.DataFrame, new: pl.DataFrame, grain: Grain) -> None:
             f"The dates do not fit the history, which has a row a {spacing(old['date'])}.",
             remedy,
             column="date",
+        )
+
+
+def _refuse_lost_zeros(old: pl.Series, new: pl.Series, key: str) -> None:
+    """A spreadsheet saves 0017 as 17, which would be new while 0017 seemed to stop selling."""
+    padded = "^0[0-9]+$"
+    if new.str.contains(padded).any():
+        return
+    codes = old.filter(old.str.contains(padded))
+    unknown = new.filter(~new.is_in(old.implode()))
+    if len(lost := codes.filter(codes.str.strip_chars_start("0").is_in(unknown.implode()))):
+        raise InputError(
+            f"This upload has the {key} {lost[0].lstrip('0')} where the history has {lost[0]}, "
+            "so its codes seem to have lost their leading zeros.",
+            "Export the file again with that column as text.",
+            column=key,
         )
 
 

@@ -116,8 +116,8 @@ def _screen(
     tally.require_rows(records.frame.height, read)
     first = in_order(records.frame)
     grain = earlier.grain if history.height else options.grain or infer_grain(records, first)
+    amounts.refuse_totals_as_prices(records, grain)
     if grain == "lines":
-        amounts.refuse_line_totals_as_prices(records)
         drop_line_details(records, first)
         rows = screen_lines(records.frame, tally)
     else:
@@ -140,9 +140,9 @@ def _fingerprint(records: Records) -> str:
     rows = records.frame.select(
         r for r in ("date", "store", "product", "units", "price") if r in records.frame
     )
-    sums = rows.select(
-        pl.len(), (pl.col("units", "price") * 1000).cast(pl.Int64, strict=False).sum()
-    )
+    # Whole numbers add up alike in any order, and so on any number of threads.
+    thousandths = (pl.col("units", "price") * 1000).cast(pl.Int64, strict=False)
+    sums = rows.lazy().select(pl.len(), thousandths.sum()).collect(engine="streaming")
     parts = (sums, rows.gather_every(rows.height // 10_000 + 1), records.stamps)
     return hashlib.sha256(
         "".join(part.cast(pl.String).write_csv() for part in parts).encode()

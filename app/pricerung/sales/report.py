@@ -90,7 +90,7 @@ class ProductEvidence(Result):
     current_price: float
     """The latest regular price; over stores, the sales-weighted median."""
     cost: float | None
-    """The cost that goes with that price."""
+    """The cost that goes with that price; over stores, the sales-weighted mean."""
     lowest_seen: float
     """The lowest regular price."""
     highest_seen: float

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pricerung.arrays import Bools, Floats, Ints
-from pricerung.sales.blocks import BLOCK_ROWS, each
+from pricerung.sales.blocks import each
 
 
 def begins(*keys: NDArray[Any]) -> Bools:
@@ -68,19 +68,12 @@ def series_begin(rows: pl.DataFrame) -> Bools:
 def _sort_key(rows: pl.DataFrame, time: str) -> Ints:
     """One number a row that sorts as product, store and time do."""
     product, store, t = (rows[name].to_physical().to_numpy() for name in ("product", "store", time))
-    if np.ptp(t) > 2**24:
+    if np.ptp(t) > 2**24:  # Period numbers this far apart would overflow it.
         t = np.unique(t, return_inverse=True)[1]
-    key, start, stores, width = (
-        np.empty(len(t), np.int64),
-        t.min(),
-        int(store.max()) + 1,
-        int(np.ptp(t)) + 1,
-    )
-    for at in range(0, len(key), BLOCK_ROWS):
-        part = slice(at, at + BLOCK_ROWS)
-        key[part] = (product[part].astype(np.int64) * stores + store[part]) * width + (
-            t[part] - start
-        )
+    key = product.astype(np.int64)
+    for part in (store, t - t.min()):
+        key *= int(part.max()) + 1
+        key += part
     return key
 
 

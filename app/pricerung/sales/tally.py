@@ -52,7 +52,7 @@ ADJUSTED = {
     "unmarked-deal": "Periods with a passing price cut and no promotion mark, taken as deals.",
 }
 # Everyday retail needs no warning; these suggest a fault in the export.
-SUSPECT = (
+_SUSPECT = (
     *("no-date", "no-product", "no-store", "stray-date", "no-price", "conflict", "price-outlier"),
     *("junk-factor", "cost-per-unit", "cost-outlier", "line-price-outlier", "side-conflict"),
 )
@@ -66,7 +66,7 @@ _TOO_MANY = {
 }
 
 
-def in_words(count: RowCount) -> str:
+def _in_words(count: RowCount) -> str:
     where = f", such as row {count.examples[0]}" if count.examples else ""
     return f"{count.reason[:-1]} ({count.rows:,} in all{where})."
 
@@ -143,7 +143,7 @@ class Tally:
     def require_rows(self, left: int, read: int) -> None:
         """Refuse an upload that has no row left, or too many with one fault."""
         if not left:
-            reasons = " ".join(map(in_words, self.among(SET_ASIDE)))
+            reasons = " ".join(map(_in_words, self.among(SET_ASIDE)))
             raise InputError(
                 f"No row is a sale that can be used. {reasons}",
                 "Check the file and the column mapping.",
@@ -151,10 +151,18 @@ class Tally:
         for code, (share, remedy) in _TOO_MANY.items():
             if (count := self.counts.get(code)) and count.rows > max(10, share * read):
                 raise InputError(
-                    f"Too many of the {read:,} rows have one fault. {in_words(count)}",
+                    f"Too many of the {read:,} rows have one fault. {_in_words(count)}",
                     remedy,
                     row=count.examples[0],
                 )
+
+    def row_warnings(self, read: int) -> list[str]:
+        """The faults, and whatever else took a tenth of the rows that were read."""
+        return [
+            _in_words(count)
+            for count in self.all()
+            if count.code in _SUSPECT or (count.code in SET_ASIDE and count.rows > 0.1 * read)
+        ]
 
     def total_set_aside(self) -> Totals:
         return reduce(add, self.among(SET_ASIDE), Totals(rows=0, units=0, revenue=0))
