@@ -78,7 +78,7 @@ def refuse_other_costs(side: pl.DataFrame, sales: pl.DataFrame) -> None:
         first = differing[0]
         raise InputError(
             f"It gives {first['product']} a cost of {first['cost']:g}, and the sales give "
-            f"{first['cost_sold']:g}; {len(differing):,} costs differ in all.",
+            f"{first['cost_sold']:g} (costs that differ: {len(differing):,}).",
             "Ignore the cost column of one of them. To price at new costs, give `costs` when "
             "optimizing.",
             column="cost",
