@@ -246,6 +246,12 @@ def test_a_date_in_parts(every, parts, period):
     assert (sales.period, sales.table["date"].to_list()) == (period, frame["date"].to_list())
 
 
+@pytest.mark.parametrize(("every", "step"), [(1, 1), (7, 1), (14, 2), (28, 4)])
+def test_the_step_between_rows(every, step):
+    sales = read_sales(history([2.0] * 20, every))
+    assert (sales.report.step, sales.table.height) == (step, 20)
+
+
 def test_a_thousands_dot_far_down_a_file_with_decimal_commas():
     frame = history([0] * 100).with_columns(
         price=pl.lit("2,50"), units=pl.Series(["999"] * 99 + ["1.234"])

@@ -47,10 +47,6 @@ class _Builder:
             self.width, limits.MAX_PERIODS, "periods from first to last", "Check the dates."
         )
         self.step = 1 if self.calendar.period == "day" else stride(periods)
-        if (apart := self.step) > 1:
-            self.tally.warnings.append(
-                f"The rows are {apart} periods apart, so a forecast for one period covers {apart}."
-            )
         self.unit = options.currency_unit or _currency_unit(records)
         self.filled_rows: list[int] = []
         self.own_factors = [name for name in records.columns if name not in RESERVED]
