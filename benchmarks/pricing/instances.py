@@ -15,22 +15,31 @@ FIRST_SEED = 1000
 
 
 def instance(
-    products: int, seed: int, *, rungs: int = 11, link: str = "identity", dense: bool = False
+    products: int,
+    seed: int,
+    *,
+    rungs: int = 11,
+    link: str = "identity",
+    dense: bool = False,
+    aisle: int | None = None,
+    error: float = 0.0,
 ) -> tuple[dict, dict]:
     """A model document, and options with a change limit, an index cap and pair rules.
 
     Own elasticities are −1.8 to −3.4 and margins 30-50%. A product has one to four cross effects
     of 0.15-0.6 from anywhere in the catalogue, a fifth of them complements. With `dense`, every
     price moves every product that strongly, and half are complements. Ladders span ±20%.
+    With `aisle`, effects and pairs stay within categories of that size. `error` is each effect's
+    standard error, as a share of it.
     """
     rng = np.random.default_rng([seed, products])
     names = [f"P{i}" for i in range(products)]
     prices = rng.uniform(2, 10, products).round(2)
     costs = (prices * rng.uniform(0.5, 0.7, products)).round(2)
-    equations = []
+    equations, size = [], aisle or products
     for m, name in enumerate(names):
-        count = products - 1 if dense else min(rng.integers(1, 5), products - 1)
-        others = (m + 1 + rng.choice(products - 1, count, replace=False)) % products
+        count = size - 1 if dense else min(rng.integers(1, 5), size - 1)
+        others = m // size * size + (m + 1 + rng.choice(size - 1, count, replace=False)) % size
         signs = np.where(rng.random(count) < (0.5 if dense else 0.2), -1, 1)
         elasticities = [-rng.uniform(1.8, 3.4), *(signs * rng.uniform(0.15, 0.6, count))]
         units = rng.uniform(50, 300)
@@ -41,6 +50,8 @@ def instance(
             intercept -= coefficient * (p, np.log(p), 1 / p)[shape]
             source = f"price:{names[j]}"
             terms.append({"source": source, "shape": SHAPES[shape], "coefficient": coefficient})
+            if error:
+                terms[-1]["error"] = [0] * (len(terms) - 1) + [error * abs(coefficient)]
         equations.append(
             {"target": f"units:{name}", "link": link, "intercept": intercept, "terms": terms}
         )
@@ -51,7 +62,8 @@ def instance(
         {"type": "max_changes", "count": products // 2},
         {"type": "price_index", "max": 1.02},
     ]
-    for i, j in rng.permutation(products)[: products // 10 * 2].reshape(-1, 2):
+    paired = [m + rng.permutation(size)[: size // 10 * 2] for m in range(0, products, size)]
+    for i, j in np.concatenate(paired).reshape(-1, 2):
         ratio = prices[i] / prices[j]
         bounds = {"min_ratio": 0.95 * ratio, "max_ratio": 1.05 * ratio}
         rules.append({"type": "price_gap", "product": names[i], "other": names[j], **bounds})

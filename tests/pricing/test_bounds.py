@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.pricing.instances import instance, new_search
 from pricerung import DemandModel, optimize
+from pricerung.pricing import optimizer
 from pricerung.pricing.solver import milp, sdp, steps
 from pricerung.pricing.solver.clock import Clock
 from pricerung.pricing.solver.curvature import tangent_and_curvature
@@ -20,7 +21,7 @@ from pricerung.pricing.solver.messages import Relaxation
 from pricerung.pricing.solver.parts import split
 from pricerung.pricing.solver.polish import NO_MOVE, Polisher
 from pricerung.pricing.solver.problem import pick
-from tests.pricing.reference import SmallShop
+from tests.pricing.reference import SmallShop, simple_model
 
 seeds = st.integers(0, 10**6)
 links = st.sampled_from(["identity", "log", "mixed"])
@@ -189,14 +190,14 @@ def test_parts_add_up_to_the_lagrangian_of_the_rows_that_join_them(seed, link):
     ]
     root = new_search(shop.model().model_dump(), {"rules": rules, "ladder": shop.ladder()}).root
     multipliers = np.append(1, shop.rng.exponential(size=len(root.least) - 1))
-    parts, offset = split(root, multipliers, finely=True)
-    assume(parts)
+    assume(whole := split(root, multipliers, finely=True))
     rungs = shop.rng.integers(root.sizes)
-    slack, left = root.slack(rungs), np.ones(len(root.least), bool)
-    for products, rows, problem in parts:
-        assert problem.slack(rungs[products])[1:] == pytest.approx(slack[rows[1:]])
-        offset, left[rows[1:]] = offset + problem.slack(rungs[products])[0], False
-    assert offset == pytest.approx(multipliers[left] @ slack[left])
+    total, slack, joint = whole.offset, root.slack(rungs), np.ones(len(root.least), bool)
+    for part in whole.parts:
+        objective, *rows = whole.problem(part).slack(rungs[part.products])
+        assert rows == pytest.approx(slack[part.rows[1:]])
+        total, joint[part.rows[1:]] = total + objective, False
+    assert total == pytest.approx(multipliers[joint] @ slack[joint])
 
 
 @pytest.fixture(scope="module")
@@ -239,6 +240,18 @@ def test_the_shortest_time_limit_still_gives_prices_that_keep_the_rules():
     assert np.average([line.change for line in result.prices], weights=revenue) <= -0.02 + 1e-9
     assert result.changes <= 150
     assert result.certificate.upper_bound >= result.certificate.objective
+
+
+def test_the_search_leaves_time_for_the_interval(monkeypatch):
+    left, solve = [], optimizer.ZoneSolver.solve
+    optimizer.warm_up()
+    monkeypatch.setattr(optimizer, "seconds_for_draws", lambda shelf: 40)
+    monkeypatch.setattr(
+        optimizer.ZoneSolver, "solve", lambda z, *a: left.append(z.clock.left()) or solve(z, *a)
+    )
+    for limit in (100, 20):
+        optimize(simple_model({}), time_limit=limit)
+    assert left == pytest.approx([60, 5], abs=2)
 
 
 def test_raising_from_progress_cancels_the_search():

@@ -87,6 +87,11 @@ def test_a_current_price_outside_the_prices_seen_stays_or_moves_inside():
     assert [line.outside_seen for line in result.prices] == [True, False]
 
 
+def test_the_only_price_seen_is_no_reason_to_leave_the_endings():
+    product = {"lowest_seen": 2.35, "highest_seen": 2.35}
+    assert ladder_of(product, endings=[0.49, 0.99]) == [2.49]
+
+
 def test_no_price_is_cut_to_below_cost():
     elastic = {"elasticity": -3.0}
     model = simple_model({"cost": 5.0} | elastic, {"cost": 2.4} | elastic)

@@ -19,8 +19,7 @@ MOST_ROUNDS = 100
 
 def add_chained_rungs(ladders: Ladders, limits: Limits) -> None:
     """Adds lists that keep the bands and gaps: from the lowest to the highest, and near today's."""
-    rows = _in_need(ladders, limits)
-    if not len(rows):
+    if not len(limits.gaps) or not len(rows := _in_need(ladders, limits)):
         return
     bands, current = limits.bands, ladders.shelf.current
     today = current[bands.product]

@@ -54,7 +54,7 @@ class Ladders:
         # To match one price exactly, as a competitor's, comes before endings and the least change.
         change = bands.low / current[bands.product] - 1
         exact = (bands.low == bands.high) & (np.abs(change) > 1e-9) & ~self.given[bands.product]
-        exact &= (-self.options.cut <= change) & (change <= self.options.rise)
+        exact &= (-self.options.cut <= change) & (change <= self.options.rise) & ~bands.may_stay
         for b in np.flatnonzero(exact & is_whole(bands.low, self.shelf.unit)):
             self.add_exact(bands.product[b], float(self.grid.exact(bands.low[b])))
 

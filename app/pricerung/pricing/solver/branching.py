@@ -60,7 +60,7 @@ def _suspects(problem: Problem, dual: Dual) -> Floats:
     layout, n = problem.layout, len(problem.sizes)
     slack = problem.slack(dual.rungs)
     missed = np.abs(dual.multipliers * slack)[1:]
-    if missed.sum() > dual.bound - dual.multipliers @ slack:
+    if missed.sum() > max(dual.bound - dual.multipliers @ slack, 0):
         entries = layout.entry_row == 1 + missed.argmax()
         members = np.bincount(layout.entry_product[entries], minlength=n)
         if members.sum() < n:

@@ -6,6 +6,7 @@ The few rows on most of the list would join all parts, so they go into the objec
 multipliers, which keeps the sum a bound.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,56 +17,79 @@ from pricerung.pricing.solver.problem import Problem
 
 
 class Part(NamedTuple):
-    products: Bools
-    rows: Ints
-    problem: Problem
+    """The places in the whole problem of what belongs to one part."""
+
+    products: Ints
+    rows: Ints  # the objective first
+    terms: Ints
+    links: Ints
+    pairs: Ints
 
 
-def split(problem: Problem, multipliers: Floats, finely: bool) -> tuple[list[Part], float]:
-    """A part for each group that has rows, and one for the rest; none if there is one such group.
+class Split(NamedTuple):
+    """The optima of the parts and `offset` add up to a bound on the problem that was split."""
 
-    With `finely`, two prices that are linked are enough to make a group. The parts' optima and the
-    number returned add up to a bound on the problem's.
+    whole: Problem
+    parts: list[Part]
+    offset: float
+
+    def problem(self, part: Part) -> Problem:
+        whole, layout = self.whole, self.whole.layout
+        products, rows, terms, links, pairs = part
+
+        def place(among_all: Ints) -> Ints:
+            return np.searchsorted(products, among_all)
+
+        by_row = np.split(terms, np.searchsorted(layout.term_row[terms], rows[1:]))
+        members = [(place(layout.term_product[t]), bool(whole.weight[t].any())) for t in by_row]
+        members[0] = members[0][0], True
+        ends = place(layout.units_of[links]), place(layout.price_of[links])
+        return Problem(
+            layout=lay_out(layout.log_link[products], *ends, members, place(whole.pairs[pairs])),
+            prices=whole.prices[products],
+            sizes=whole.sizes[products],
+            own=whole.own[products],
+            effect=whole.effect[links],
+            weight=whole.weight[terms],
+            direct=whole.direct[terms],
+            least=whole.least[rows],
+            tables=whole.tables[pairs],
+            doubt=whole.doubt[products],
+        )
+
+
+def split(problem: Problem, multipliers: Floats, finely: bool) -> Split | None:
+    """A part for each group that has rows, and one for the rest. None with one such group.
+
+    With `finely`, two prices that are linked are enough to make a group.
     """
     layout, n, free = problem.layout, len(problem.sizes), problem.sizes > 1
     wide = np.bincount(layout.term_row) > n / 2  # the objective is one of them
-    links = np.stack([layout.units_of, layout.price_of], axis=1)[free[layout.price_of]]
-    terms = np.stack([n + layout.term_row, layout.term_product], axis=1)[~wide[layout.term_row]]
+    live, narrow = free[layout.price_of], ~wide[layout.term_row]
+    links = np.stack([layout.units_of, layout.price_of], axis=1)[live]
+    terms = np.stack([n + layout.term_row, layout.term_product], axis=1)[narrow]
     labels = groups(np.concatenate([links, problem.pairs, terms]), n + len(wide))
     of_product, of_row = labels[:n], labels[n:]
     linked = np.flatnonzero((np.bincount(of_product, free) > 1) & finely)
     if len(apart := np.union1d(of_row[~wide], linked)) < 2:
-        return [], 0.0
+        return None
     of_product[~np.isin(of_product, apart)] = -1
-    priced = problem.maximising(multipliers * wide)
-    parts = [
-        _part(priced, of_product == label, np.append(0, np.flatnonzero(of_row == label)))
-        for label in np.unique(of_product)
-    ]
-    return parts, -float(multipliers[wide] @ problem.least[wide])
+    names = np.unique(of_product)
 
+    def by_part(labels: Ints, among: Bools | bool = True) -> list[Ints]:
+        places = np.flatnonzero(np.broadcast_to(among, labels.shape))
+        places = places[np.argsort(labels[places], kind="stable")]
+        return np.split(places, np.searchsorted(labels[places], names[1:]))
 
-def _part(problem: Problem, products: Bools, rows: Ints) -> Part:
-    layout, place = problem.layout, np.cumsum(products) - 1
-    into, pairs = products[layout.units_of], products[problem.pairs[:, 0]]
-    links = into & products[layout.price_of]
-    # A price in another part moves this one's sales only if it has one rung.
-    fixed = np.bincount(layout.units_of, problem.effect[:, 0] * (into & ~links), len(products))
-    terms = np.flatnonzero(products[layout.term_product] & np.isin(layout.term_row, rows))
-    by_row = np.split(terms, np.searchsorted(layout.term_row[terms], rows[1:]))
-    members = [(place[layout.term_product[t]], bool(problem.weight[t].any())) for t in by_row]
-    members[0] = members[0][0], True
-    ends = place[layout.units_of[links]], place[layout.price_of[links]]
-    part = Problem(
-        layout=lay_out(layout.log_link[products], *ends, members, place[problem.pairs[pairs]]),
-        prices=problem.prices[products],
-        sizes=problem.sizes[products],
-        own=problem.own[products] + fixed[products, None],
-        effect=problem.effect[links],
-        weight=problem.weight[terms],
-        direct=problem.direct[terms],
-        least=problem.least[rows],
-        tables=problem.tables[pairs],
-        doubt=problem.doubt[products],
+    parts = map(
+        Part,
+        by_part(of_product),
+        [np.append(0, rows) for rows in by_part(of_row, ~wide)],
+        by_part(of_product[layout.term_product], narrow | (layout.term_row == 0)),
+        by_part(of_product[layout.units_of], live),
+        by_part(of_product[problem.pairs[:, 0]]),
     )
-    return Part(products, rows, part)
+    # The effect of a price that has one rung is a constant, which the parts keep in `own`.
+    fixed = np.bincount(layout.units_of, problem.effect[:, 0] * ~live, n)
+    whole = replace(problem.maximising(multipliers * wide), own=problem.own + fixed[:, None])
+    return Split(whole, list(parts), -float(multipliers[wide] @ problem.least[wide]))

@@ -13,11 +13,13 @@ from pricerung.pricing.solver.milp import pair_counts, solve_milp
 from pricerung.pricing.solver.parts import split
 from pricerung.pricing.solver.problem import Problem, take
 from pricerung.pricing.solver.sdp import MomentSdp
-from pricerung.pricing.solver.search import EXACT_PRODUCTS, Search
+from pricerung.pricing.solver.search import Search
 
 SdpUse = Literal["auto", "always", "never"]
 
 SDP_ALWAYS_PRODUCTS = 200
+# With less time, setting the SDP up takes it all.
+SDP_SECONDS_A_PRODUCT = 0.001
 # Under the log link, the expansion's own error leaves about this gap whatever solves it.
 LOG_LINK_GAP = 0.005
 # Branching runs to the end on this many undecided products, and briefly on more.
@@ -32,7 +34,9 @@ COLD_START = np.geomspace(0.3, 1e-3, 16)
 WARM_START = np.geomspace(0.03, 1e-4, 14)
 NEARLY = np.geomspace(0.01, 1e-4, 8)
 SHORT_SECONDS = 1.0
+# From this many links a product, the log link's expansion is loose.
 DENSE_LINKS = 4
+# A gap that calls for the larger SDP, and for rounding it until this many prices are drawn.
 WIDE_GAP = 0.05
 ROUNDED_PRICES = 1600
 
@@ -50,7 +54,8 @@ def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
         return
     _finish(search)
     wide = search.problem.quadratic or search.gap_over(LOG_LINK_GAP)
-    if sdp == "auto" and wide and not search.over():
+    in_time = search.clock.left() > SDP_SECONDS_A_PRODUCT * len(search.root.sizes)
+    if sdp == "auto" and wide and in_time and not search.closed:
         _tighten_by_sdp(search, search.problem, seed)
 
 
@@ -60,23 +65,27 @@ def _tighten_by_sdp(search: Search, problem: Problem, seed: int) -> None:
         before = search.choices
         with search.step("sdp"):
             relax_sdp(search, problem, seed)
-        if search.over() or search.bound_from != "sdp" or search.choices > 0.9 * before:
+        stalls = search.bound_from != "sdp" or search.choices > 0.9 * before
+        if search.over() or stalls or _only_branch(search):
             return
         problem = search.problem
 
 
 def _finish(search: Search) -> None:
-    large = len(search.root.sizes) > EXACT_PRODUCTS and search.undecided > BRANCH_PRODUCTS
-    if large and search.found and not search.over():
+    if search.found and search.undecided > BRANCH_PRODUCTS and not search.over():
         with search.step("parts"):
             _solve_apart(search)
-    few = search.undecided <= BRANCH_PRODUCTS
-    if not search.over() and (search.problem.quadratic or not (few and search.found)):
+    if not search.over() and not _only_branch(search):
         with search.step("highs"):
             close_with_highs(search)
     if not search.over() and not search.problem.quadratic:
         with search.step("branching"):
             branch(search, _nodes_to_branch(search))
+
+
+def _only_branch(search: Search) -> bool:
+    """Whether branching is the quickest way to the end."""
+    return search.found and not search.problem.quadratic and search.undecided <= BRANCH_PRODUCTS
 
 
 def _nodes_to_branch(search: Search) -> float:
@@ -92,16 +101,16 @@ def _nodes_to_branch(search: Search) -> float:
 
 def _solve_apart(search: Search) -> None:
     """Every part gets its bound before any gets a share of the time to finish."""
-    parts, offset = split(search.root, search.multipliers, search.gap_over(LOG_LINK_GAP))
-    if not parts:
+    if not (whole := split(search.root, search.multipliers, search.gap_over(LOG_LINK_GAP))):
         return
-    clock, searches = search.clock.share(0.9), []
-    for products, rows, problem in parts:
+    clock, parts, searches = search.clock.share(0.9), whole.parts, []
+    for part in parts:
         if clock.out():
             raise SolverFailure(NO_TIME)
-        apart = Search(problem, search.prices[products], 0.0, clock)
+        apart = Search(whole.problem(part), search.prices[part.products], 0.0, clock)
         apart.baseline = apart.value - search.gain / len(parts)
-        apart.multipliers, apart.tolerance = search.multipliers[rows], search.allowance / len(parts)
+        apart.multipliers = search.multipliers[part.rows]
+        apart.tolerance = search.allowance / len(parts)
         pass_messages(apart)
         searches.append(apart)
     still_open = sorted((x for x in searches if not x.closed), key=lambda apart: apart.choices)
@@ -114,7 +123,7 @@ def _solve_apart(search: Search) -> None:
     for part, apart in zip(parts, searches, strict=True):
         prices[part.products] = apart.prices
     search.polish(search.root, search.multipliers, [search.root.nearest(prices)])
-    search.prove(offset + sum(max(apart.bound, apart.value) for apart in searches))
+    search.prove(whole.offset + sum(max(apart.bound, apart.value) for apart in searches))
 
 
 def pass_messages(search: Search) -> None:
