@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from pricerung import InputError, fit
+from pricerung.demand.spells import Spells
 from tests.demand.known import Known, elasticities
 
 
@@ -13,7 +14,7 @@ def edges(model):
 
 
 def add_traffic(shop):
-    """The first three prices draw guests, whom all sales follow. Returns them and the truth."""
+    """The first three prices draw visitors, whom all sales follow. Returns them and the truth."""
     draws = np.where(np.arange(len(shop.names)) < 3, -0.4, 0)
     crowd = np.log(shop.prices / 2) @ draws + shop.rng.normal(0, 0.06, shop.days)
     shop.lift += 0.8 * crowd[:, None]
@@ -40,11 +41,11 @@ def test_the_graph_and_the_elasticities_are_recovered(options):
 
 def test_traffic_is_an_effect_of_prices():
     shop = Known(10)
-    guests, truth = add_traffic(shop)
-    model = fit(shop.table(guests=guests))
-    assert model.summary().roles == {"guests": "mediator"}
+    crowd, truth = add_traffic(shop)
+    model = fit(shop.table(crowd=crowd))
+    assert model.summary().roles == {"crowd": "mediator"}
     assert summed_error(model, truth) < 0.8
-    assert summed_error(fit(shop.table(guests=guests), roles={"guests": "outside"}), truth) > 2.5
+    assert summed_error(fit(shop.table(crowd=crowd), roles={"crowd": "outside"}), truth) > 2.5
 
 
 def test_traffic_that_nobody_counted_is_still_a_price_effect():
@@ -54,12 +55,22 @@ def test_traffic_that_nobody_counted_is_still_a_price_effect():
     assert summed_error(fit(shop.table()), truth) < 1.3  # of 3.8
 
 
-def test_traffic_that_one_category_draws_lifts_another():
-    shop = Known(10, cross=0)
-    guests, truth = add_traffic(shop)
-    model = fit(shop.table(guests=guests, category=np.array([list("aaaaabbbbb")])))
-    assert len(model.discovery) == 2
-    assert elasticities(model)[5:, :3] == pytest.approx(truth[5:, :3], abs=0.15)
+def test_a_noisy_count_of_visitors_is_not_held_fixed():
+    roles = []
+    for seed in range(6):
+        shop = Known(12, days=104, seed=seed)
+        crowd = -0.35 * shop.logs[:, :3].sum(axis=1) + shop.rng.normal(0, 0.2, 104)
+        shop.lift += 0.8 * crowd[:, None]
+        roles.append(fit(shop.table(door=np.rint(1500 * np.exp(crowd)))).summary().roles["door"])
+    assert roles.count("mediator") >= 5
+
+
+def test_visitors_whom_no_price_draws_stay_outside():
+    shop = Known(12)
+    crowd = shop.rng.normal(0, 0.08, 365)
+    shop.lift += 0.8 * crowd[:, None]
+    model = fit(shop.table(visitors=np.rint(1500 * np.exp(crowd))))
+    assert model.summary().roles == {"visitors": "outside"}
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -174,3 +185,27 @@ def test_a_run_of_good_weeks_is_not_put_down_to_the_prices_of_the_time():
         errors.append(elasticities(fit(shop.table(), link="log")) - shop.elasticities)
     # With the periods taken as independent, the errors are 0.08.
     assert np.std(errors) < 0.05
+
+
+def test_wandering_sales_make_no_cross_effects_of_slow_prices():
+    shop = Known(20, spell=21, cross=0)
+    shop.lift += shop.rng.normal(0, 0.025, shop.lift.shape).cumsum(axis=0)
+    found = fit(shop.table(), link="log").elasticities().items
+    assert len([e for e in found if e.product != e.price_of]) <= 4
+
+
+def test_a_price_that_changed_once_is_not_blamed_for_another_products_season():
+    shop = Known(4, cross=0)
+    shop.logs[:, 0] = np.where(np.arange(365) < 200, 0, 0.1)
+    shop.lift[200:, 1] -= 0.5
+    assert elasticities(fit(shop.table()))[1, 0] == 0
+
+
+@pytest.mark.parametrize(("share", "decay"), [(0.4, 0.9), (0.96, 0.55)])
+def test_whitening_is_that_of_the_covariance_matrix(share, decay):
+    spells = Spells(np.arange(80) % 40 > 0, share, decay)
+    apart = abs(np.arange(40)[:, None] - np.arange(40))
+    root = np.linalg.cholesky(np.where(apart, share * decay**apart, 1))
+    values = np.random.default_rng(0).normal(size=(2, 40))
+    expected = np.linalg.solve(root, values.T).T.ravel() * root[-1, -1]
+    assert spells.whitened(values.ravel()) == pytest.approx(expected)

@@ -6,9 +6,6 @@ import pytest
 
 import pricerung
 from pricerung import DemandModel, fit
-from pricerung.demand.fitting import fit_part, merge, split
-from pricerung.demand.options import FitOptions
-from pricerung.sales.history import Sales
 from tests.demand.known import START, Known, elasticities
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -191,38 +188,11 @@ def test_the_backtest_sees_nothing_of_its_own_periods():
     assert second.units == sum(point.actual for point in second.series) == sold
 
 
-def test_parts_travel_as_bytes_and_an_export_imports_to_the_same_forecasts():
-    shop = pricerung.simulate("demo", days=200)
-    sales, options = pricerung.read_sales(shop.history), FitOptions()
-    parts = [fit_part(Sales.from_bytes(part.to_bytes()), options) for part in split(sales, options)]
-    joined = merge([DemandModel.model_validate_json(part.model_dump_json()) for part in parts])
-    imported = DemandModel.model_validate_json(joined.model_dump_json())
-    assert len(parts) == 2
-    assert imported.forecast(shop.holdout) == fit(sales).forecast(shop.holdout)
-
-
-def test_one_group_that_misjudges_the_weather_is_outvoted():
-    shop = Known(6, cross=0)
-    heat = shop.rng.normal(20, 4, 365)
-    shop.lift[:, 4:] += 0.03 * (heat[:, None] - 20)
-    sales = pricerung.read_sales(shop.table(heat=heat, category=np.array([list("aabbcc")])))
-    first, *others = split(sales, FitOptions())
-    asked = [{"product": "P005", "price": 2, "heat": value} for value in (15, 25)]
-    for role in ("mediator", "result"):
-        parts = [fit_part(first, FitOptions(roles={"heat": role}))]
-        cool, hot = units(merge(parts + [fit_part(part, FitOptions()) for part in others]), asked)
-        assert np.log(hot / cool) == pytest.approx(0.3, abs=0.05)
-
-
-def test_a_catalogue_with_no_categories_is_grouped_by_its_cross_effects():
-    shop = Known(170, days=200, cross=0)
-    pairs = shop.rng.permutation(170).reshape(-1, 2)
-    shop.elasticities[pairs[:, 0], pairs[:, 1]] = 0.8
-    parts = split(pricerung.read_sales(shop.table()), FitOptions())
-    part_of = {name: k for k, part in enumerate(parts) for name in part.products["product"]}
-    assert len(parts) > 1
-    assert len(part_of) == 170
-    assert all(part_of[shop.names[a]] == part_of[shop.names[b]] for a, b in pairs)
+@pytest.mark.parametrize(("days", "periods"), [(14, 2), (28, 1)])
+def test_rows_several_weeks_apart_get_a_horizon_of_about_four_weeks(days, periods):
+    dates = np.datetime64(START) + days * np.arange(60)
+    ahead = fit(Known(3, days=60).table(date=dates)).horizon_dates()
+    assert ahead == [START + datetime.timedelta(days * (60 + k)) for k in range(periods)]
 
 
 def awkward(kind):

@@ -20,8 +20,8 @@ def _standardised(fit: Regression, residuals: Floats) -> tuple[Floats, Floats]:
     scaled *= np.sqrt(fit.weights[:count])
     scaled /= np.sqrt((scaled**2).mean(axis=1, keepdims=True)).clip(min=1e-12)
     scaled = scaled.clip(-5, 5)
-    fresh = fit.whitened(scaled)
-    return scaled, fresh @ fresh.T / scaled.shape[1] / (1 - fit.persistence**2)
+    fresh = fit.spells.whitened(scaled)
+    return scaled, fresh @ fresh.T / scaled.shape[1] / fit.spells.new_share
 
 
 def broad_prices(fit: Regression) -> list[int]:

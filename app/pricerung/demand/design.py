@@ -17,7 +17,7 @@ PRIORS = {
     "other category": Prior(share=0.03, mean=0.1, spread=0.3, tail=1.5),
     "broad": Prior(share=1, mean=0, spread=0.3, tail=1.5),
     # As a share of the price's slope: +1 makes ln p into p, and −1 into 1/p.
-    "bend": Prior(share=0.6, mean=0, spread=0.7, tail=0.5),
+    "bend": Prior(share=0.7, mean=0, spread=1.0, tail=0.5),
     # Under the log link ln p is a constant elasticity, which holds until the data says otherwise.
     "log bend": Prior(share=0.15, mean=0, spread=0.7, tail=0.5),
     "factor": Prior(share=0.4, mean=0, spread=0.1, tail=1),

@@ -1,6 +1,7 @@
 """The fields of a model document, and what makes one sound."""
 
 from collections import Counter
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
@@ -44,6 +45,8 @@ class Term(Options):
     error: list[Coefficient] = Field(default_factory=list, max_length=10_000, exclude_if=_is_empty)
     """The coefficient's sampling error, as weights on its equation's independent standard normal
     errors: a row of the root of the covariance matrix."""
+    shared_error: Coefficient = Field(0, exclude_if=_is_empty)
+    """Its weight on one more such error, which all equations share."""
 
 
 class Noise(Options):
@@ -184,13 +187,16 @@ class Document(Options):
     """Null for an imported model, or a history too short to hold any of it out."""
     warnings: list[str] = Field(default_factory=list)
 
-    def in_causal_order(self) -> list[Equation]:
-        """The equations, each after those of its mediators."""
+    def in_causal_order(self, products: Iterable[str] | None = None) -> list[Equation]:
+        """The equations that these products need (default: all), each after its mediators'."""
         by_target = {equation.target: equation for equation in self.equations}
-        mediators = {
-            target: [term.source for term in equation.effects if term.source in by_target]
-            for target, equation in by_target.items()
-        }
+        wanted = list(by_target) if products is None else [f"units:{name}" for name in products]
+        mediators: dict[str, list[str]] = {}
+        for target in wanted:  # grows as mediators are met
+            if target not in mediators:
+                sources = [term.source for term in by_target[target].effects]
+                mediators[target] = [source for source in sources if source in by_target]
+                wanted += mediators[target]
         return [by_target[target] for target in TopologicalSorter(mediators).static_order()]
 
     @model_validator(mode="after")

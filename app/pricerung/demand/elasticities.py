@@ -5,11 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pricerung.arrays import Floats
-from pricerung.demand.document import Document
-from pricerung.demand.reduced_form import ReducedForm
 from pricerung.demand.response import Response, price_shapes
 from pricerung.demand.zones import check_size
-from pricerung.errors import InputError
 from pricerung.options import Result
 
 Z90 = 1.645
@@ -54,14 +51,14 @@ class Curve(Result):
 
 
 @np.errstate(all="ignore")
-def elasticities(model: Document, response: Response) -> Elasticities:
+def elasticities(response: Response) -> Elasticities:
     prices = response.current_prices[response.price_of]
     slopes = np.stack([prices, np.ones_like(prices), -1 / prices], axis=1)
 
     def at_current_prices(response: Response) -> Floats:
         units = response.units(response.current_prices)
         scale = np.where(response.log_link, 1, np.where(units > 1e-9, units, np.inf))
-        return (response.coefficients * slopes).sum(axis=1) / scale[response.units_of]
+        return np.einsum("ls,ls->l", response.coefficients, slopes) / scale[response.units_of]
 
     values, variance = at_current_prices(response), np.zeros(len(prices))
     if response.draw:
@@ -69,27 +66,23 @@ def elasticities(model: Document, response: Response) -> Elasticities:
         for _ in range(DRAWS):
             variance += (at_current_prices(response.draw(rng)) - values) ** 2 / DRAWS
     check_size(values + np.sqrt(variance))
-    form, names = ReducedForm(model), [product.product for product in model.products]
-    pairs = zip(form.units_of[form.in_graph], form.price_of[form.in_graph], strict=True)
-    linked = {(names[i], names[j]) for i, j in pairs}
-    found = {(name, name): (0.0, 0.0) for name in response.products}
-    for i, j, value, width in zip(
-        response.units_of, response.price_of, values, Z90 * np.sqrt(variance), strict=True
-    ):
-        pair = (response.products[i], response.products[j])
-        if i == j or pair in linked:
-            found[pair] = (value, width)
+    names, widths = response.products, Z90 * np.sqrt(variance)
+    linked = np.ones(len(values), bool) if response.in_graph is None else response.in_graph
+    found = {(name, name): (0.0, 0.0, False) for name in names}
+    for k in np.flatnonzero(linked | (response.units_of == response.price_of)):
+        pair = (names[response.units_of[k]], names[response.price_of[k]])
+        found[pair] = (values[k], widths[k], linked[k])
     return Elasticities(
         items=[
             Elasticity(
-                product=a,
-                price_of=b,
+                product=product,
+                price_of=price_of,
                 elasticity=value,
-                low=value - w,
-                high=value + w,
-                measured=a != b or (a, b) in linked or not form.uncertain,
+                low=value - width,
+                high=value + width,
+                measured=is_edge or not response.draw,
             )
-            for (a, b), (value, w) in sorted(found.items())
+            for (product, price_of), (value, width, is_edge) in sorted(found.items())
         ]
     )
 
@@ -97,8 +90,6 @@ def elasticities(model: Document, response: Response) -> Elasticities:
 @np.errstate(all="ignore")
 def curves(response: Response, products: Sequence[str]) -> list[Curve]:
     place = {name: i for i, name in enumerate(response.products)}
-    for name in sorted(set(products) - place.keys()):
-        raise InputError(f"The model has no listed product {name!r}.")
     at = [place[name] for name in products]
     now, low, high = (
         response.current_prices[at],

@@ -15,7 +15,9 @@ from pricerung.demand.timeline import TREND
 CEILING = 10
 # Missed effects mostly share a sign, so they add up faster than independent errors would.
 # Under a shock they are also hard to tell from it.
-SAME_SIGN, UNDER_SHOCK = 2, 4
+SAME_SIGN, UNDER_SHOCK = 1.5, 4
+# All are judged under one prior, so this share of their variance never averages out.
+SHARED = 0.025
 MOST_LEFT_OUT = 0.3  # as the standard error of an elasticity
 MOST_FIT_ERROR = 0.2
 
@@ -71,9 +73,9 @@ def _equation(fit: Regression, k: int) -> Equation:
     levers = [j for j in used if columns[j].kind in ("cross", "bend", "mediator")]
     # Each row holds a coefficient, then its error.
     rows = {j: posterior.mean[k, j : j + 1] for j in used}
-    root = _root(
-        posterior.covariance[k][np.ix_(levers, levers)] + np.diag(_left_out(fit, k)[levers])
-    )
+    left_out = _left_out(fit, k)
+    root = _root(posterior.covariance[k][np.ix_(levers, levers)] + np.diag(left_out[levers]))
+    shared = np.sqrt(SHARED * left_out / max(int((left_out > 0).sum()), 1))
     rows |= {j: np.append(rows[j], error) for j, error in zip(levers, root, strict=True)}
     edges, scale = fit.edges[k].copy(), target.scale
     scales = {j: scale / columns[j].scale for j in used}
@@ -88,7 +90,7 @@ def _equation(fit: Regression, k: int) -> Equation:
         rows[price] = rows[price] - sign * rows[j]
         scales[j] *= np.exp(-sign * np.log(panel.prices[price]).mean())
         edges[j] = edges[price]
-    terms = {j: _term(columns[j], rows[j] * scales[j]) for j in used}
+    terms = {j: _term(columns[j], rows[j] * scales[j], shared[j] * scales[j]) for j in used}
     order = sorted(used, key=lambda j: (columns[j].source != columns[k].source, j not in levers))
 
     return Equation(
@@ -104,7 +106,7 @@ def _equation(fit: Regression, k: int) -> Equation:
 def _fit_error(fit: Regression, k: int) -> float:
     """On average, a fitted mean has one row's share of the noise for each parameter."""
     variance = fit.variance[k] * (fit.parameters[k] + 1) / max(fit.weights[k].sum(), 1e-9)
-    variance /= 1 - fit.persistence**2
+    variance /= fit.spells.new_share
     return float(np.sqrt(variance.clip(0, MOST_FIT_ERROR**2)))
 
 
@@ -127,7 +129,7 @@ def _root(covariance: Floats) -> Floats:
     return np.asarray(np.linalg.cholesky((covariance + covariance.T) / 2 + ridge), float)
 
 
-def _term(column: Column, row: Floats) -> Term:
+def _term(column: Column, row: Floats, shared_error: float) -> Term:
     coefficient, *error = row.tolist()
     while error and not error[-1]:
         error.pop()
@@ -138,6 +140,7 @@ def _term(column: Column, row: Floats) -> Term:
         level=column.level,
         lag=column.lag,
         error=[float(f"{weight:.5g}") for weight in error],
+        shared_error=float(f"{shared_error:.5g}"),
     )
 
 

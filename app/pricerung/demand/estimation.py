@@ -14,7 +14,7 @@ from pricerung.demand.confounding import (
     count_shocks,
 )
 from pricerung.demand.document import Factor, Link
-from pricerung.demand.evidence import entangled, has_moved, is_short
+from pricerung.demand.evidence import entangled, has_moved, is_short, seldom_changed
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
@@ -49,7 +49,10 @@ def estimate(
     weak = control_answered_prices(fit, options.instruments) if options.instruments else []
 
     fit.step(sweeps=3)
-    if fit.persistence:
+    for _ in range(2):
+        fit.measure_spells()
+        if not fit.spells:
+            break
         fit.step(sweeps=2)
     shocks, broad = count_shocks(fit), broad_prices(fit)
     for price in broad:
@@ -58,7 +61,7 @@ def estimate(
         # Products that share a shock share its accidents too, such as a run of good Mondays.
         # Their agreement is no evidence until the shock has a column of its own.
         first, fit = fit, Regression(panel, targets, shared, forbidden)
-        fit.persistence = first.persistence
+        fit.spells = first.spells
         fit.step(sweeps=3, pooled=not shocks)
         control_shocks(fit, shocks)
     for k in range(fit.products):
@@ -82,7 +85,11 @@ def _unknowable(panel: Panel, tied: list[list[str]]) -> set[tuple[str, str]]:
     names = np.array(panel.products, object)
     short = names[is_short(panel.units)]
     # Prices that moved as one cannot be told apart, so each product answers to its own.
-    blocks = [(names[~has_moved(panel)], names), (names, short), *zip(tied, tied, strict=True)]
+    blocks = [
+        (names[~has_moved(panel) | seldom_changed(panel)], names),
+        (names, short),
+        *zip(tied, tied, strict=True),
+    ]
     blocks += [
         ([name], names[others]) for name, others in zip(names, entangled(panel), strict=True)
     ]

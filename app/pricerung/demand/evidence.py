@@ -11,7 +11,7 @@ FEWEST_PERIODS = 12
 FEWEST_SALES = 30
 STILL_PRICE = 0.002  # the standard deviation of a log price that counts as none
 TIED, ENTANGLED = 0.98, 0.65  # correlations
-FEW_CHANGES = 20
+FEWEST_CHANGES, FEW_CHANGES = 4, 20
 CAUTIOUS_CHANGE = 0.05
 # The t statistics at which a category's prices, or one price among many, are seen to matter.
 CLEAR_TOGETHER, CLEAR_ALONE = 2.5, 3.3
@@ -43,9 +43,18 @@ def entangled(panel: Panel) -> np.ndarray:
 
     Any slow drift in sales can then be fitted by setting the two against each other.
     """
+    return (_changes(panel) < FEW_CHANGES)[:, None] & (_correlations(panel) > ENTANGLED)
+
+
+def seldom_changed(panel: Panel) -> np.ndarray:
+    """A step or two in a price fits any other product's good or bad season."""
+    return _changes(panel) < FEWEST_CHANGES
+
+
+def _changes(panel: Panel) -> np.ndarray:
+    """In how many periods each price changed."""
     changed = (np.diff(panel.prices) != 0) & (np.diff(panel.store_of) == 0)
-    changes = np.array([len(np.unique(panel.ticks[1:][own])) for own in changed])
-    return (changes < FEW_CHANGES)[:, None] & (_correlations(panel) > ENTANGLED)
+    return np.array([len(np.unique(panel.ticks[1:][own])) for own in changed])
 
 
 def tied_prices(panel: Panel) -> list[list[str]]:

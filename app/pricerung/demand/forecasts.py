@@ -82,7 +82,7 @@ def forecast(model: Document, records: Sequence[ForecastRecord]) -> Forecasts:
         return prices[name] if name in prices else regular[name][rows.store_of]
 
     scenario = Scenario(model, rows.ticks, model.stores, rows.store_of, price_of, given)
-    equations = _needed(model, {f"units:{name}" for name in prices})
+    equations = {equation.target: equation for equation in model.in_causal_order(prices)}
     moments = np.zeros((3, len(records)))
     with np.errstate(all="ignore"):
         etas = scenario.solve(equations.values())
@@ -166,15 +166,6 @@ def _deal_depth(
         if factor.promotion and factor.levels is None and values is not None:
             on_deal |= values > 0
     return on_deal * np.log(ratio).clip(min=0)
-
-
-def _needed(model: Document, targets: set[str]) -> dict[str, Equation]:
-    """These targets' equations and their mediators', in causal order."""
-    ordered = model.in_causal_order()
-    for equation in reversed(ordered):
-        if equation.target in targets:
-            targets.update(term.source for term in equation.effects)
-    return {equation.target: equation for equation in ordered if equation.target in targets}
 
 
 def _moments(equation: Equation, product: Product, eta: Floats, prices: Floats) -> Floats:

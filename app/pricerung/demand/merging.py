@@ -118,9 +118,8 @@ def _slope(shape: Shape, at: float) -> float:
 
 def _scaled(term: Term, rate: float, normals_before: int = 0, **changes: object) -> Term:
     error = [0.0] * normals_before + [weight * rate for weight in term.error]
-    return term.model_copy(
-        update={"coefficient": term.coefficient * rate, "error": error, **changes}
-    )
+    scaled = {"coefficient": term.coefficient * rate, "shared_error": term.shared_error * rate}
+    return term.model_copy(update={**scaled, "error": error, **changes})
 
 
 def _with_prices_of(

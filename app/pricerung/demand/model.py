@@ -12,6 +12,7 @@ from pricerung.demand.forecasts import Forecasts, forecast
 from pricerung.demand.graph import DemandGraph, demand_graph, formula
 from pricerung.demand.options import ForecastRequest, Horizon
 from pricerung.demand.response import Response
+from pricerung.errors import InputError
 from pricerung.options import Result
 
 HorizonLike = Horizon | Mapping[str, Any] | None
@@ -66,14 +67,16 @@ class DemandModel(Document):
         return forecast(self, ForecastRequest.parse({"records": records}).records)
 
     def elasticities(self, horizon: HorizonLike = None) -> Elasticities:
-        return elasticities(self, self.response(horizon))
+        return elasticities(self.response(horizon))
 
     def curve(self, product: str) -> Curve:
         return self.curves([product])[0]
 
     def curves(self, products: Sequence[str]) -> list[Curve]:
         """Units and profit over each product's own prices seen."""
-        return curves(self.response(), products)
+        for name in sorted(set(products) - {p.product for p in self.products if p.listed}):
+            raise InputError(f"The model has no listed product {name!r}.")
+        return curves(zones.zone_response(self, Horizon(), self.stores, set(products)), products)
 
     def graph(self) -> DemandGraph:
         return demand_graph(self)

@@ -164,7 +164,9 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
 
 def timeline_of(sales: Sales, country: str | None) -> Timeline:
     report = sales.report
-    return Timeline(period=sales.period, first=report.start, last=report.end, country=country)
+    return Timeline(
+        period=sales.period, step=report.step, first=report.start, last=report.end, country=country
+    )
 
 
 def codes(column: pl.Series) -> tuple[list[str], Ints]:

@@ -9,6 +9,8 @@ from pricerung.demand.design import ANSWERED, PRIORS, Column, Target, bend, draw
 from pricerung.demand.noise import count_residuals, counts_matter, efficient_residuals
 from pricerung.demand.panel import Panel
 from pricerung.demand.shrinkage import PINNED, Posterior, Priors
+from pricerung.demand.spells import Spells, likeliest
+from pricerung.demand.timeline import TREND
 
 Edge = tuple[str, str]
 
@@ -16,9 +18,9 @@ Edge = tuple[str, str]
 BLOCKS = 26
 # The design effect up to which rows pass for independent draws from one noise law.
 INDEPENDENT = 2.0
-# The range in which the correlation of neighbouring periods' errors is allowed for.
-LEAST_PERSISTENCE, MOST_PERSISTENCE = 0.15, 0.8
-FEWEST_FOR_PERSISTENCE = 30  # periods
+# The trend has been fitted to the spells too, so only this share of it is expected beside them.
+TREND_SHARE = 0.3
+FEWEST_FOR_SPELLS = 30  # periods
 
 
 class Regression:
@@ -40,8 +42,7 @@ class Regression:
         self._matrix = np.array([column.values for column in shared])
         self._scaled = np.zeros((0, 0, 0)), np.zeros((0, 0))  # X'X and X'z over σ²
         self._weighted: tuple[Floats, Floats, Floats] | None = None
-        self.persistence = 0.0
-        self._follows = np.diff(panel.store_of) == 0
+        self.spells = Spells(follows=np.diff(panel.store_of, prepend=-1) == 0)
         self.priors, self.posterior = Priors(), Posterior.empty(len(targets))
         self.kinds = np.zeros((len(targets), 0), np.int64)
         self.allowed, self.edges = np.zeros((2, len(targets), 0), bool)
@@ -94,26 +95,23 @@ class Regression:
             self.priors.move_sites(posterior, self.kinds, units, self.allowed, self.edges)
         self.settle()
 
-    def whitened(self, values: Floats) -> Floats:
-        """What is new in each period, so that errors which linger count once (Prais and Winsten).
-
-        A run of good weeks is then no longer put down to whichever price was low at the time.
-        """
-        if not self.persistence:
-            return values
-        fresh = values.copy()
-        fresh[..., 1:] -= self.persistence * self._follows * values[..., :-1]
-        return fresh
-
-    def _measure_persistence(self) -> None:
-        if len(self.panel.periods) < FEWEST_FOR_PERSISTENCE:
+    def measure_spells(self) -> None:
+        count, width = self.products, len(self.shared)
+        used = self.seen[:count].mean(axis=1) > 0.5
+        if len(self.panel.periods) < FEWEST_FOR_SPELLS or not used.any():
             return
-        count = self.products
-        errors = (np.sqrt(self.weights) * (self.response - self.eta))[:count]
-        errors /= np.linalg.norm(errors, axis=1, keepdims=True).clip(min=1e-9)
-        found = (self._follows * errors[:, 1:] * errors[:, :-1]).sum() / count
-        clear = found > max(LEAST_PERSISTENCE, 3 / np.sqrt(self.seen[:count].sum() + 1))
-        self.persistence, self._weighted = clear * min(float(found), MOST_PERSISTENCE), None
+        # Each product's own price and own columns stay as fitted, and the other effects go back.
+        others = ~np.eye(count, width, dtype=bool)
+        means = self.posterior.mean[:count, :width] * others
+        weights = self.weights[:count] / self.weights[:count].mean(axis=1, keepdims=True).clip(1e-9)
+        errors = np.sqrt(weights) * (self.response - self.eta)[:count]
+        sizes = means**2 + self.posterior.variance[:count, :width] * others
+        sizes = (sizes / (errors**2).mean(axis=1, keepdims=True).clip(1e-9))[used].mean(axis=0)
+        sizes *= [TREND_SHARE if c.source == f"factor:{TREND}" else 1 for c in self.shared]
+        columns = self.panel.within(self._matrix)
+        series = (errors + means @ columns)[used]
+        self.spells = likeliest(self.spells.follows, series, columns * np.sqrt(sizes)[:, None])
+        self._weighted = None
 
     def _noise_variance(self, gram: Floats, moment: Floats, energy: Floats) -> Floats:
         mean = self.posterior.mean
@@ -137,7 +135,6 @@ class Regression:
         self.residuals = self.seen * (self.linked - self.eta)
         if self.counts.any():
             self.residuals[self.counts] = self._count_residuals()[0]
-        self._measure_persistence()
         self.design_effects = self._design_effects(self.response - self.eta)
 
     def own_part(self) -> Floats:
@@ -151,7 +148,7 @@ class Regression:
 
     def working_response(self, efficient: bool) -> Floats:
         residuals, plain = self.residuals.copy(), ~self.counts
-        independent = self.design_effects[0] < INDEPENDENT and not self.persistence
+        independent = self.design_effects[0] < INDEPENDENT and not self.spells
         if efficient and plain.any() and independent:
             fitted = self.eta - self.panel.on_rows(self.levels)
             residuals[plain] = efficient_residuals(
@@ -260,7 +257,7 @@ class Regression:
         """Less the store's mean, weighted and whitened: as plain least squares may take them."""
         values = values - self.panel.on_rows(self.panel.store_means(values, weights))
         values *= np.sqrt(weights)
-        return self.whitened(values) * (weights > 0) if self.persistence else values
+        return self.spells.whitened(values) * (weights > 0) if self.spells else values
 
     def _design_effects(self, residuals: Floats) -> Floats:
         """How many rows are worth one independent row, as evidence of a price effect.
@@ -268,8 +265,8 @@ class Regression:
         The products share one figure, from their own prices. A mediator's is from all prices.
         """
         count = self.products
-        prices = self.whitened(self.panel.within(self._matrix[:count]))
-        residuals = self.whitened(self.seen * residuals)
+        prices = self.spells.whitened(self.panel.within(self._matrix[:count]))
+        residuals = self.spells.whitened(self.seen * residuals)
         products = _clustering(self.panel, prices, residuals[:count], self.weights[:count])
         mediators = [
             _clustering(self.panel, prices, own[None], weights[None])

@@ -38,6 +38,8 @@ class Response:
     lowest_seen: Floats
     highest_seen: Floats
 
+    # By link: False where it is no path of the graph, only the remainder. None if all are paths.
+    in_graph: Bools | None = None
     # Product index -> why the evidence does not allow its price to move.
     held: dict[int, str] = field(default_factory=dict)
     # Groups whose prices always moved together: the data says nothing of pulling them apart.
@@ -50,6 +52,7 @@ class Response:
     optimism_share: float = 1.0
 
     def units(self, prices: Floats) -> Floats:
-        effects = (self.coefficients * price_shapes(prices)[self.price_of]).sum(axis=1)
+        shapes = price_shapes(prices).take(self.price_of, axis=0)
+        effects = np.einsum("ls,ls->l", self.coefficients, shapes)
         eta = self.level + np.bincount(self.units_of, effects, len(self.products))
         return np.exp(eta, where=self.log_link, out=eta)

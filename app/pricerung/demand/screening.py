@@ -8,6 +8,7 @@ import polars as pl
 from pricerung.arrays import Bools, Floats, Ints
 from pricerung.demand.confounding import unexplained
 from pricerung.demand.design import calendar_columns
+from pricerung.demand.evidence import FEWEST_CHANGES
 from pricerung.demand.panel import codes, timeline_of
 from pricerung.sales.history import Sales
 
@@ -15,7 +16,7 @@ LINKS_SCREENED = 4  # for each product
 BLOCK = 1000
 # How many outside prices may pass by chance, for each group.
 FALSE_ALARMS = 0.1
-# A factor this closely tied to total sales may be their result, and would hide what moves them.
+# An amount this closely tied to total sales may be their result, and would hide what moves them.
 LIKE_SALES = 0.8
 
 
@@ -44,6 +45,8 @@ class Screen:
         units = by_period(np.sqrt(table["units"].to_numpy().clip(min=0)))
         still = {entry.product for entry in sales.report.evidence if not entry.enough_evidence}
         prices[[name in still for name in self.products]] = 0
+        self.moved: Bools = np.asarray(prices.any(axis=1))
+        changes = ((abs(np.diff(prices)) > 1e-9) & (rows[:, 1:] * rows[:, :-1] > 0)).sum(axis=1)
         known = [column.values for column in calendar_columns(timeline_of(sales, country), ticks)]
         known = [np.ones(len(ticks)), *known, *_outside_factors(sales, units)][: len(ticks) // 3]
         prices, units = (_unit(unexplained(values, known)) for values in (prices, units))
@@ -51,7 +54,7 @@ class Screen:
         lingers = (left[:, 1:] * left[:, :-1]).sum(axis=1, keepdims=True).clip(min=0)
         self._prices, self._left = _fresh(prices, lingers.mean()), _fresh(left, lingers)
         self._freedom = len(ticks) - len(known) - 1
-        self.moved: Bools = np.asarray(self._prices.any(axis=1))
+        self._prices[changes < FEWEST_CHANGES] = 0
 
     def links(self, members: Ints) -> list[list[int]]:
         """Pairs of these products in which one's price seems to move the other, clearest first."""
@@ -93,8 +96,9 @@ def _outside_factors(sales: Sales, units: Floats) -> list[Floats]:
     values = means.drop("date").fill_null(strategy="mean").fill_null(0).to_numpy().T
     if not len(values):
         return []
+    amounts = (values >= 0).all(axis=1) & (values > 1).any(axis=1)
     values, total = _unit(values - values.mean(axis=1, keepdims=True)), units.sum(axis=0)
-    return list(values[abs(values @ total) <= LIKE_SALES * np.linalg.norm(total)])
+    return list(values[~amounts | (values @ total <= LIKE_SALES * np.linalg.norm(total))])
 
 
 def _fresh(rows: Floats, lingers: Floats | float) -> Floats:

@@ -56,7 +56,7 @@ def _slopes(fit: Regression) -> Floats:
     pulls -= (
         moves * pulls.sum(axis=1, keepdims=True) / moves.sum(axis=1, keepdims=True).clip(min=1e-12)
     )
-    noise = LINGERING * fit.variance[:count, None] / (1 - fit.persistence**2)
+    noise = LINGERING * fit.variance[:count, None] / fit.spells.new_share
     evidence = moves / noise
     told = evidence > 1e-3
     surprise = (pulls**2 / (moves * noise).clip(min=1e-300))[told]

@@ -98,8 +98,8 @@ def find_graph(fit: Regression, options: FitOptions) -> Structure:
 
 
 def _whitened(variable: Variable, fit: Regression) -> Variable:
-    target = None if variable.target is None else fit.whitened(variable.target)
-    return replace(variable, columns=fit.whitened(variable.columns.T).T, target=target)
+    target = None if variable.target is None else fit.spells.whitened(variable.target)
+    return replace(variable, columns=fit.spells.whitened(variable.columns.T).T, target=target)
 
 
 def price_setting(fit: Regression, options: FitOptions) -> list[Habit]:

@@ -26,6 +26,8 @@ class Timeline(Options):
     """The dates that a model was fitted on. A tick is a day since 1970, or a period number."""
 
     period: Literal["day", "week", "month", "number"]
+    step: int = Field(1, ge=1, le=10**6)
+    """How many of those one row covers: 2 for fortnights, 3 for quarters."""
     first: When
     last: When
     country: str | None = Field(None, max_length=6)
@@ -45,7 +47,7 @@ class Timeline(Options):
 
     @property
     def four_weeks(self) -> int:
-        return {"day": 28, "month": 1}.get(self.period, 4)
+        return max(round({"day": 28, "month": 1}.get(self.period, 4) / self.step), 1)
 
     @property
     def year(self) -> float:
@@ -63,6 +65,7 @@ class Timeline(Options):
         return EPOCH + datetime.timedelta(int(tick)) if self.dated else int(tick)
 
     def shift(self, ticks: Ints | int, periods: Ints | int) -> Ints:
+        periods = periods * self.step
         if self.period == "month":
             months = np.asarray(ticks).astype("datetime64[D]").astype("datetime64[M]") + periods
             return months.astype("datetime64[D]").astype(np.int64)

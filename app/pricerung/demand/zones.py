@@ -83,16 +83,17 @@ def horizon_factors(model: Document, horizon: Horizon) -> dict[tuple[str, str | 
     return given
 
 
-def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> Response:
+def zone_response(
+    model: Document, horizon: Horizon, stores: Sequence[str], only: set[str] | None = None
+) -> Response:
+    """Of the products that these stores list, or of `only` some, the other prices standing."""
     check_stores(model, stores)
-    shelves = [shelves_in(product, stores) for product in model.products]
-    sold = np.flatnonzero(
-        [p.listed and bool(s) for p, s in zip(model.products, shelves, strict=True)]
-    )
-    if not len(sold):
+    listed = [p for p in model.products if p.listed and (only is None or p.product in only)]
+    sold = [(product, found) for product in listed if (found := shelves_in(product, stores))]
+    if not sold:
         raise InputError("No product is listed in these stores.", "Choose other stores.")
-    products = [model.products[i] for i in sold]
-    zone = [zone_shelf(list(shelves[i].values())) for i in sold]
+    products, shelves = zip(*sold, strict=True)
+    zone = [zone_shelf(list(found.values())) for found in shelves]
     prices = {product.product: product.price for product in model.products}
     prices |= {product.product: shelf.price for product, shelf in zip(products, zone, strict=True)}
 
@@ -102,15 +103,16 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
     scenario = Scenario(
         model, np.tile(ticks, len(stores)), list(stores), store_of, prices.__getitem__, given
     )
-    by_target = {equation.target: equation for equation in model.equations}
+    needed = model.in_causal_order(only)
+    by_target = {equation.target: equation for equation in needed}
     equations = [by_target[f"units:{product.product}"] for product in products]
     log_link = np.array([equation.link == "log" for equation in equations])
     total, rows = np.empty(len(sold)), np.empty(len(sold))
     slopes: dict[str, float] = {}
     with np.errstate(all="ignore"):
-        etas = scenario.solve(model.in_causal_order())
-        for k, i in enumerate(sold):
-            eta = etas[equations[k].target].reshape(len(stores), -1)[list(shelves[i])]
+        etas = scenario.solve(needed)
+        for k, places in enumerate(shelves):
+            eta = etas[equations[k].target].reshape(len(stores), -1)[list(places)]
             if log_link[k] and (ceiling := equations[k].ceiling):
                 eta = eta.clip(max=np.log(ceiling))
             total[k] = np.logaddexp.reduce(eta, axis=None) if log_link[k] else eta.sum()
@@ -118,7 +120,7 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
             if by_store := equations[k].store_slopes:
                 # Exact under the identity link, and to first order under the log link.
                 shares = np.exp(eta - total[k]).sum(axis=1) if log_link[k] else 1 / len(eta)
-                own = np.array([by_store.get(stores[place], 0) for place in shelves[i]])
+                own = np.array([by_store.get(stores[place], 0) for place in places])
                 slopes[equations[k].target] = float(np.nansum(shares * own))
     sound = np.where(log_link, total, np.log1p(abs(total))) < MAX_LOG_UNITS
     for k in np.flatnonzero(~sound).tolist():
@@ -129,14 +131,16 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
 
     place = {product.product: k for k, product in enumerate(products)}
     tied = [[place[name] for name in group if name in place] for group in model.tied]
+    form = ReducedForm(list(place), needed, slopes)
     bare = Response(
         products=list(place),
         categories=[product.category for product in products],
         log_link=log_link,
         level=total,
-        units_of=np.empty(0, np.int64),
-        price_of=np.empty(0, np.int64),
-        coefficients=np.empty((0, 3)),
+        units_of=form.units_of,
+        price_of=form.price_of,
+        coefficients=np.zeros((len(form.units_of), 3)),
+        in_graph=form.in_graph,
         current_prices=np.array([shelf.price for shelf in zone]),
         costs=np.array([shelf.cost for shelf in zone], dtype=float),
         lowest_seen=np.array([product.lowest_seen or 0.0 for product in products]),
@@ -150,36 +154,31 @@ def zone_response(model: Document, horizon: Horizon, stores: Sequence[str]) -> R
             if p.cautious
         },
     )
-    return _with_links(bare, ReducedForm(model, slopes), sold, rows, equations)
+    return _with_effects(bare, form, rows, equations)
 
 
-def _with_links(
-    bare: Response, form: ReducedForm, sold: Ints, rows: Floats, equations: list[Equation]
+def _with_effects(
+    bare: Response, form: ReducedForm, rows: Floats, equations: list[Equation]
 ) -> Response:
     """Adds the price effects and their draws, leaving units at current prices as they are."""
-    place = np.full(form.products, -1)
-    place[sold] = np.arange(len(sold))
-    kept = (place[form.units_of] >= 0) & (place[form.price_of] >= 0)
-    units_of, price_of = place[form.units_of[kept]], place[form.price_of[kept]]
-    shapes = price_shapes(bare.current_prices)[price_of]
+    units_of, count = bare.units_of, len(equations)
+    shapes = price_shapes(bare.current_prices)[bare.price_of]
     level_errors, fit_errors = np.array([(e.level_error, e.fit_error) for e in equations]).T
 
     @np.errstate(all="ignore")
     def response(rng: np.random.Generator | None = None) -> Response:
-        coefficients = form.coefficients(rng)[kept] * rows[units_of, None]
-        level = bare.level
+        level, scale, drawn = bare.level, rows, form.coefficients(rng)
         if rng is not None:
             # Levels miss together (a good or a bad month), so one draw moves them all.
             shift = level_errors * rng.standard_normal() - level_errors**2 / 2
-            scale = np.where(bare.log_link, 1, np.exp(shift))
+            scale = rows * np.where(bare.log_link, 1, np.exp(shift))
             # A product's own miss leaves its slopes as they are.
-            shift += fit_errors * rng.standard_normal(len(sold)) - fit_errors**2 / 2
+            shift += fit_errors * rng.standard_normal(count) - fit_errors**2 / 2
             level = np.where(bare.log_link, level + shift, level * np.exp(shift))
-            coefficients *= scale[units_of, None]
-        effects = np.bincount(units_of, (coefficients * shapes).sum(axis=1), len(sold))
+        coefficients = drawn * scale[units_of, None]
+        effects = np.bincount(units_of, np.einsum("ls,ls->l", coefficients, shapes), count)
         check_size(effects)
-        links = {"units_of": units_of, "price_of": price_of, "coefficients": coefficients}
-        return replace(bare, level=level - effects, **links)
+        return replace(bare, level=level - effects, coefficients=coefficients)
 
     return replace(response(), draw=response if form.uncertain else None)
 
