@@ -27,7 +27,7 @@ class Table:
         self.days = shop.history.height // len(products)
         wide = {
             name: both[name].to_numpy().reshape(-1, len(products)).astype(float)
-            for name in both.drop("date", "product", "cost").columns
+            for name in both.drop("date", "product", "category", "cost", strict=False).columns
         }
         self.prices = [f"price:{product}" for product in products]
         self.sales = [f"units:{product}" for product in products]

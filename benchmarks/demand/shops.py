@@ -6,6 +6,7 @@ python -m benchmarks.demand.shops [SHOP...] [--methods pricerung lasso ...] [--s
 import argparse
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,22 @@ SHOPS = {
     "wei-{noise}-{structure}-{days}-{horizon}".format(**setting): {"shop": "wei", **setting}
     for setting in WEI_SETTINGS
 } | {kind: {"shop": kind} for kind in ("traffic", "halo", "leak", "shock", "counts")}
+
+# Shops whose file hides something: the shop, and what is done to its history.
+_AISLE = (pl.col("product").rank("dense") % 4).cast(pl.String).alias("category")
+HIDDEN = {
+    "uncounted-visitors": ({"shop": "traffic"}, lambda history: history.drop("visitors")),
+    "mixed-categories": ({"products": 40}, lambda history: history.with_columns(_AISLE)),
+    "mixed-catalogue": ({"products": 160}, lambda history: history.with_columns(_AISLE)),
+}
+
+
+def draw(name: str, seed: int) -> Shop:
+    if name in SHOPS:
+        return pricerung.simulate(**SHOPS[name], seed=seed)
+    options, hide = HIDDEN[name]
+    shop = pricerung.simulate(**options, seed=seed)
+    return replace(shop, history=hide(shop.history), holdout=hide(shop.holdout))
 
 
 def ours(shop: Shop, **fit_options) -> Answer:
@@ -50,7 +67,7 @@ def run(shop: str, method: str, seed: int, cache: Path | None) -> dict:
     saved = cache / f"{shop}.{method}.{seed}.json" if cache and method in BASELINES else None
     if saved and saved.exists():
         return json.loads(saved.read_text())
-    simulated = pricerung.simulate(**SHOPS[shop], seed=seed)
+    simulated = draw(shop, seed)
     start = time.process_time()
     answer = METHODS[method](simulated)
     row = {"shop": shop, "method": method, "CPU s": time.process_time() - start}
@@ -86,7 +103,7 @@ def main() -> None:
     rows = [
         run(shop, method, seed, asked.cache)
         for seed in range(asked.first_seed, asked.first_seed + asked.seeds)
-        for shop in SHOPS
+        for shop in SHOPS | HIDDEN
         if any(part in shop for part in asked.shops)
         for method in asked.methods
     ]

@@ -152,6 +152,19 @@ def test_a_promotion_is_told_from_its_price_cut_and_from_its_wake():
     assert units[1:] - units[0] == pytest.approx([0.4, -0.25, 0], abs=0.07)
 
 
+@pytest.mark.parametrize("lift", [0.3, 0])
+def test_a_deal_that_no_column_marks_is_told_from_its_price_cut(lift):
+    shop = Known(8, days=728, spell=56, cross=0)
+    deals = (shop.rng.random((104, 8)) < 0.12).repeat(7, axis=0)
+    shop.logs += np.log(0.75) * deals
+    shop.lift += lift * deals
+    model = fit(shop.table(), link="log")
+    assert np.diag(elasticities(model) - shop.elasticities).mean() == pytest.approx(0, abs=0.08)
+    deal = {"product": "P000", "price": 1.4}
+    as_deal, as_regular = model.forecast([deal, deal | {"promotion.unmarked": 0}]).records
+    assert np.log(as_deal.units / as_regular.units) == pytest.approx(lift, abs=0.06)
+
+
 def test_prior_knowledge_is_kept():
     shop = Known(cross=0.6)
     required = [("price:P004", "units:P000"), ("units:P001", "units:P005")]

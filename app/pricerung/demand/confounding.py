@@ -120,9 +120,7 @@ def control_answered_prices(fit: Regression, instruments: list[str]) -> list[str
         for name in instruments
     ]
     for k, target in enumerate(fit.targets[: fit.products]):
-        known = outside + [
-            c.values for c in target.own if c.kind in ("factor", "guess", "promotion")
-        ]
+        known = outside + [c.values for c in target.own if c.kind not in ("depth", "control")]
         columns = np.array([fit.shared[k].values, *known, *(values[k] for values in named)])
         price, *causes = panel.within(np.where(fit.seen[k], columns, np.nan))
         without, with_them = unexplained(price, causes[: len(known)]), unexplained(price, causes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pricerung.arrays import Bools, Floats, Ints
-from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, Link, Shape
+from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, UNMARKED_DEAL, Link, Shape
 from pricerung.demand.panel import Panel, Series, mean_of
 from pricerung.demand.shrinkage import Prior
 from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS, Timeline
@@ -24,6 +24,8 @@ PRIORS = {
     # The calendar and the wake of a promotion: offered in case they matter.
     "guess": Prior(share=0.1, mean=0, spread=0.1, tail=1),
     "promotion": Prior(share=0.9, mean=0.2, spread=0.25, tail=1),
+    # Some cuts come with a sign or a display that no column records, and some do not.
+    "unmarked": Prior(share=0.4, mean=0.1, spread=0.2, tail=1),
     "depth": Prior(share=0.3, mean=0, spread=0.5, tail=1),
     "mediator": Prior(share=0.8, mean=0.5, spread=0.5, tail=2),
     "control": Prior(share=1, mean=0, spread=2, tail=5),
@@ -182,7 +184,8 @@ def factor_columns(panel: Panel, name: str, link: Link) -> list[Column]:
         values = values / scale
         # Shoppers who stocked up buy less afterwards.
         lags = range(1, 1 + min(LAGS[panel.timeline.period], len(panel.periods) // 12))
-        return [Column("promotion", source, values, scale)] + [
+        kind = "unmarked" if name == UNMARKED_DEAL else "promotion"
+        return [Column(kind, source, values, scale)] + [
             Column("guess", source, panel.earlier(values, lag), scale, lag=lag) for lag in lags
         ]
     if not series.is_continuous:

@@ -23,6 +23,8 @@ MAX_PRODUCTS = 200_000
 MAX_LAG = 28
 # How far a deal's price is under the regular price, as ln(regular ÷ price).
 DEAL_DEPTH = "promotion.depth"
+# 1 on a deal that no column marks, as the sales history tells from the shape of its price.
+UNMARKED_DEAL = "promotion.unmarked"
 SHAPE_OF_LINK: dict[Link, Shape] = {"identity": "linear", "log": "log"}
 
 

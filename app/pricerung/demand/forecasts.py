@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from pricerung.arrays import Floats, Ints
-from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Product
+from pricerung.demand.document import DEAL_DEPTH, UNMARKED_DEAL, Document, Equation, Product
 from pricerung.demand.elasticities import Z90
 from pricerung.demand.options import ForecastRecord, Horizon
 from pricerung.demand.response import SHAPES, price_shapes
@@ -77,6 +77,10 @@ def forecast(model: Document, records: Sequence[ForecastRecord]) -> Forecasts:
     for name, price in prices.items():
         if (depth := _deal_depth(model, given, name, regular[name][rows.store_of] / price)).any():
             given.setdefault((DEAL_DEPTH, name), depth)
+        # Only deals have gone below the regular prices seen.
+        only_deals = (price < (products[name].lowest_seen or 0)) & (depth == 0)
+        stated = given.get((UNMARKED_DEAL, name), np.nan)
+        given[UNMARKED_DEAL, name] = np.where(np.isnan(stated), only_deals, stated)
 
     def price_of(name: str) -> Floats:
         return prices[name] if name in prices else regular[name][rows.store_of]
@@ -163,7 +167,8 @@ def _deal_depth(
     on_deal = np.zeros(len(ratio), bool)
     for factor in model.factors:
         values = given.get((factor.name, product), given.get((factor.name, None)))
-        if factor.promotion and factor.levels is None and values is not None:
+        marks = factor.promotion and factor.levels is None and factor.name != UNMARKED_DEAL
+        if marks and values is not None:
             on_deal |= values > 0
     return on_deal * np.log(ratio).clip(min=0)
 

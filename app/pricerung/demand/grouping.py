@@ -14,7 +14,7 @@ PACKED_GROUP = 60
 LARGEST_GROUP = 160
 JOINED_GROUP = 80  # past this a piece of it takes in only stragglers
 STRAGGLERS = 8
-MOST_GUESTS = 24
+MOST_GUESTS = 40
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,14 @@ def group_products(sales: Sales, options: FitOptions) -> list[Group]:
         if all(kind != "factor" for kind, _, _ in ends):
             _join(group_of, *(place[name] for _, _, name in ends))
     names = np.array(screen.products, object)
-    return [
+    found = [
         Group(names[group].tolist(), names[screen.movers(np.array(group))[:MOST_GUESTS]].tolist())
         for group in _packed([group for group in groups if group], screen)
     ]
+    # Categories that are this entangled hide fainter ties too, and one fit costs little more.
+    if len(names) <= min(LARGEST_GROUP, 3 * sum(len(group.guests) for group in found)):
+        return [Group(screen.products)]
+    return found
 
 
 def _cut(members: list[int], screen: Screen) -> list[list[int]]:

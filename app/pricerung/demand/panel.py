@@ -8,10 +8,13 @@ import numpy as np
 import polars as pl
 
 from pricerung.arrays import Bools, Floats, Ints
+from pricerung.demand.document import UNMARKED_DEAL
 from pricerung.demand.timeline import Timeline
 from pricerung.sales.history import Sales
 
 MAX_LEVELS = 30
+# What it takes to tell an unmarked deal from its price cut.
+SHALLOWEST_DEAL, FEWEST_DEALS, FEWEST_REGULAR_CHANGES = 0.05, 10, 4
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,11 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
         values = values if factor.per_product else np.fmax.reduce(values, axis=0)
         factors[factor.name] = Series(values, factor.promotion and not levels, levels)
 
-    depth = (pl.col("regular_price") / pl.col("price")).log().clip(0) * (pl.col("promo") > 0)
+    depths = np.nan_to_num(grid((table["regular_price"] / table["price"]).log().clip(0)))
+    marked = grid(table["promo"].to_numpy()) > 0
+    unmarked = (depths > SHALLOWEST_DEAL) & ~marked
+    if unmarked.sum() >= FEWEST_DEALS and _regular_changes(table) >= FEWEST_REGULAR_CHANGES:
+        factors.setdefault(UNMARKED_DEAL, Series(unmarked.astype(float), promotion=True))
     return Panel(
         timeline=timeline_of(sales, country),
         products=products,
@@ -156,10 +163,18 @@ def lay_out(sales: Sales, country: str | None) -> Panel:
         store_of=keys // span,
         units=grid(np.where(table["stockout"], np.nan, table["units"].to_numpy().clip(min=0))),
         prices=_without_gaps(grid(table["price"].to_numpy()), keys // span),
-        deal_depth=np.nan_to_num(grid(table.select(depth).to_series().to_numpy())),
+        deal_depth=depths * marked,
         costs=grid(table["cost"].to_numpy()),
         factors=factors,
     )
+
+
+def _regular_changes(table: pl.DataFrame) -> int:
+    """How often a product's regular price changed, a change in many stores counting once."""
+    regular = pl.col("regular_price")
+    same = pl.all_horizontal(pl.col("product", "store") == pl.col("product", "store").shift())
+    changes = table.filter(same, (regular / regular.shift()).log().abs() > 0.02)
+    return changes.n_unique(["product", "date"])
 
 
 def timeline_of(sales: Sales, country: str | None) -> Timeline:
