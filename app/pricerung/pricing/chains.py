@@ -1,4 +1,4 @@
-"""Rungs for products that gaps chain together, such as good, better and best, 0.50 apart.
+"""Rungs for products that gaps chain together: a family, or good, better and best, 0.50 apart.
 
 Rungs that match pair by pair need not make one whole list. But gaps rise with both their prices,
 so pushing each price up to the least that its gaps allow ends at the lowest list that keeps them
@@ -13,6 +13,8 @@ from pricerung.pricing.limits import Gap, Limits
 from pricerung.pricing.solver.layout import groups
 
 LISTS = 11
+# A gap narrower than this share of the price can fall between two rungs of a ladder.
+NARROW_GAP = 0.05
 # Gaps that contradict each other would creep on, a cent a round.
 MOST_ROUNDS = 100
 
@@ -37,14 +39,12 @@ def add_chained_rungs(ladders: Ladders, limits: Limits) -> None:
 
 
 def _in_need(ladders: Ladders, limits: Limits) -> Ints:
-    """The groups joined by gaps in which current prices break a limit, or narrow gaps chain."""
+    """The groups joined by gaps in which a gap is narrow, or current prices break a limit."""
     gaps, today = limits.gaps, ladders.shelf.current[:, None]
-    narrow = gaps[ladders.is_tight(limits)]
-    follows = np.bincount(narrow.product, minlength=len(today))
-    follows[narrow.other] += 1
+    low, high = limits.gap_range(today)
+    narrow = high - low < NARROW_GAP * today[gaps.product]
     seeds = [
-        np.flatnonzero(follows > 1),
-        gaps.product[limits.gap_excess(today).ravel() > 0],
+        gaps.product[narrow.ravel() | (limits.gap_excess(today).ravel() > 0)],
         limits.bands.product[limits.band_excess(ladders.shelf, today).ravel() > 0],
     ]
     group = groups(np.stack([gaps.product, gaps.other], axis=1), len(today))

@@ -69,7 +69,7 @@ class Market:
         for i, price in locks.bands[["product", "low"]].tolist():
             if not ladders.given[i]:
                 ladders.add_exact(i, price)
-        ladders.add_edges(self.limits)
+        ladders.add_edges(self.limits.bands)
         # The hard rules get lists of their own, in case the guards and soft rules cannot hold.
         hard = self.limits.only([r for r, rule in enumerate(rules) if rule.priority is None])
         for limits in (self.limits, hard):

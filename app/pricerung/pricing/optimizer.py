@@ -1,6 +1,6 @@
 """A demand model and a shop's rules in, a price list with its proof out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from time import monotonic
 from typing import Any
@@ -65,7 +65,9 @@ def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) 
     if options.caution and not len(report.gains[0]):
         report.warnings.append("The model states no uncertainty, so `caution` changes nothing.")
     optimism = np.sum([zone.optimism for zone in solved], axis=0)
-    price_list = report.price_list(_joined([z.proof for z in solved]), optimism, _frontier(solved))
+    price_list = report.price_list(
+        Proof.joined([z.proof for z in solved]), optimism, _frontier(solved)
+    )
     progress(1.0, "Priced")
     return price_list
 
@@ -89,20 +91,6 @@ def _ticker(progress: Progress, share: float, step: str) -> Callable[[], None]:
             progress(share, step)
 
     return tick
-
-
-def _joined(proofs: list[Proof]) -> Proof:
-    def names(found: Iterable[str]) -> str:
-        return ", ".join(dict.fromkeys(found))
-
-    sdp = [proof.sdp_bound for proof in proofs if proof.sdp_bound is not None]
-    return Proof(
-        upper_bound=sum(proof.upper_bound for proof in proofs),
-        sdp_bound=sum(sdp) if len(sdp) == len(proofs) else None,
-        prices_from=names(proof.prices_from for proof in proofs),
-        bound_from=names(proof.bound_from for proof in proofs),
-        steps=[step for proof in proofs for step in proof.steps],
-    )
 
 
 def _solver_warnings(solved: list[Solved]) -> list[str]:

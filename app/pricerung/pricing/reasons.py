@@ -163,17 +163,16 @@ class Explainer:
         if self.outside[i]:
             return ""
         if top:
-            ends = [(-current * (1 + ladder.rise), f"the {percent(ladder.rise)} limit on a rise")]
-            ends += [(-response.highest_seen[i], "the highest price seen")] * (
-                not ladder.outside_seen
-            )
-        else:
-            ends = [(current * (1 - ladder.cut), f"the {percent(ladder.cut)} limit on a cut")]
-            ends += [(response.lowest_seen[i], "the lowest price seen")] * (not ladder.outside_seen)
-            ends += [(np.nan_to_num(response.costs[i]), "the floor at cost")] * (
-                not ladder.below_cost
-            )
-        return f"it stops at {max(ends)[1]}"
+            ends = {f"the {percent(ladder.rise)} limit on a rise": current * (1 + ladder.rise)}
+            if not ladder.outside_seen:
+                ends["the highest price seen"] = response.highest_seen[i]
+            return f"it stops at {min(ends, key=ends.__getitem__)}"
+        ends = {f"the {percent(ladder.cut)} limit on a cut": current * (1 - ladder.cut)}
+        if not ladder.outside_seen:
+            ends["the lowest price seen"] = response.lowest_seen[i]
+        if not ladder.below_cost:
+            ends["the floor at cost"] = np.nan_to_num(response.costs[i])
+        return f"it stops at {max(ends, key=ends.__getitem__)}"
 
     def _flags(self, i: int) -> str:
         below_cost = " It is below cost." * bool(self.prices[i] < self.response.costs[i])

@@ -30,13 +30,24 @@ MOST_OPTIMISM = 2.0
 
 @dataclass
 class Proof:
-    """What the solvers found, over all zones."""
+    """What the solvers found, in one zone or over all."""
 
     upper_bound: float
     sdp_bound: float | None
     prices_from: str
     bound_from: str
     steps: list[Step]
+
+    @staticmethod
+    def joined(proofs: list["Proof"]) -> "Proof":
+        sdp = [proof.sdp_bound for proof in proofs if proof.sdp_bound is not None]
+        return Proof(
+            upper_bound=sum(proof.upper_bound for proof in proofs),
+            sdp_bound=sum(sdp) if len(sdp) == len(proofs) else None,
+            prices_from=", ".join(dict.fromkeys(proof.prices_from for proof in proofs)),
+            bound_from=", ".join(dict.fromkeys(proof.bound_from for proof in proofs)),
+            steps=[step for proof in proofs for step in proof.steps],
+        )
 
 
 @dataclass
@@ -172,9 +183,9 @@ class Report:
             f"The soft rule '{x.rule}' is broken{self._where(x.zone)}: {x.detail}."
             for x in broken[:5]
         ]
-        return sentences + [f"{len(broken) - 5:,} more are listed under `rules`."] * (
-            len(broken) > 5
-        )
+        if len(broken) > 5:
+            sentences.append(f"{len(broken) - 5:,} more are listed under `rules`.")
+        return sentences
 
     def _stores_left_out(self, zones: dict[str, Zone]) -> list[str]:
         priced = {store for zone in zones.values() for store in zone.stores}

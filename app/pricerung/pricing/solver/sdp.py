@@ -66,6 +66,10 @@ class MomentSdp:
         self.features = price_features(problem, centre)
         pairs = [cones[:, _upper(cones)].transpose(0, 2, 1).reshape(-1, 2) for cones in self.cones]
         self.pairs = np.concatenate([np.empty((0, 2), int), *pairs])
+        # The problem's edges and the cones' pairs in one list, and the place there of each.
+        own_ends = problem.layout.ends
+        self.ends, place = unite(np.concatenate([own_ends, self.pairs]), len(centre))
+        self.edge_place, self.pair_place = np.split(place, [len(own_ends)])
         self.rungs = int(problem.sizes.sum())
         self.rank = self.features.shape[2]
         self.width = self.rungs + len(self.pairs) * self.rank**2
@@ -104,7 +108,7 @@ class MomentSdp:
 
     def certify(self, moments: Moments, enough: float) -> Dual:
         """A valid bound from any dual matrices and multipliers."""
-        problem, layout, phi = self.problem, self.problem.layout, self.features
+        problem, phi = self.problem, self.features
         multipliers = np.maximum(np.nan_to_num(moments.multipliers, posinf=0.0), 0.0)
         multipliers[0] = 1.0
         bonus = np.zeros(problem.valid.shape)
@@ -126,19 +130,22 @@ class MomentSdp:
             bonus += np.tensordot(weights, curvature.effects**2, 1)
             tables[1] += paired_squares(weights, curvature.effects, self.pairs)
 
-        ends, edge = unite(np.concatenate([layout.ends, self.pairs]), len(problem.sizes))
-        old, new = edge[: len(layout.ends)], edge[len(layout.ends) :]
-        links, table_of = np.full((len(ends), 2), -1), np.full(len(ends), -1)
-        links[old] = layout.edge_links
-        tabled, place = np.unique(np.concatenate([old[layout.pair_edge], new]), return_inverse=True)
-        table_of[tabled] = np.arange(len(tabled))
-        summed = np.zeros((len(tabled), *problem.tables.shape[1:]))
-        np.add.at(summed, place, np.concatenate(tables))
-
-        edges = Edges(ends, links, table_of, summed)
+        edges = self._edges(np.concatenate(tables))
         relaxation = Relaxation(problem, self.centre, multipliers, edges, bonus)
         relaxation.settle(30, enough)
         return relaxation.best
+
+    def _edges(self, tables: Floats) -> Edges:
+        """`tables` has the problem's own, then one for each pair in a cone."""
+        layout, count = self.problem.layout, len(self.ends)
+        links, table_of = np.full((count, 2), -1), np.full(count, -1)
+        links[self.edge_place] = layout.edge_links
+        owners = np.concatenate([self.edge_place[layout.pair_edge], self.pair_place])
+        tabled, place = np.unique(owners, return_inverse=True)
+        table_of[tabled] = np.arange(len(tabled))
+        summed = np.zeros((len(tabled), *tables.shape[1:]))
+        np.add.at(summed, place, tables)
+        return Edges(self.ends, links, table_of, summed)
 
     def roundings(self, moments: Moments, count: int, rng: np.random.Generator) -> list[Ints]:
         """The heaviest rungs, then draws from a normal law with the SDP's moments of the prices."""
@@ -163,10 +170,9 @@ class MomentSdp:
         unary, left, right = expand_rows(problem, self.centre)
         linear, slack = centred_rows(problem, unary, self.centre)
 
-        ends, edge = unite(np.concatenate([layout.ends, self.pairs]), len(problem.sizes))
-        pair_of = np.full(len(ends), -1)
-        pair_of[edge[len(layout.ends) :]] = np.arange(len(self.pairs))
-        pair = pair_of[edge[layout.link_edge[layout.cross_link]]]
+        pair_of = np.full(len(self.ends), -1)
+        pair_of[self.pair_place] = np.arange(len(self.pairs))
+        pair = pair_of[self.edge_place[layout.link_edge[layout.cross_link]]]
         cross = np.flatnonzero(pair >= 0)
         term, link = layout.cross_term[cross], layout.cross_link[cross]
         i, j = layout.units_of[link], layout.price_of[link]

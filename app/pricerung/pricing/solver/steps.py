@@ -48,9 +48,12 @@ def solve(search: Search, sdp: SdpUse, seed: int = 0) -> None:
         pass_messages(search)
     if sdp == "always" or (sdp == "auto" and len(search.root.sizes) <= SDP_ALWAYS_PRODUCTS):
         # The SDP's bound spares the finish a hopeless search, unless it would take all the time.
-        steps = [lambda: _tighten_by_sdp(search, search.root, seed), lambda: _finish(search)]
-        for step in steps if search.clock.left() > SHORT_SECONDS else reversed(steps):
-            step()
+        sdp_first = search.clock.left() > SHORT_SECONDS
+        if not sdp_first:
+            _finish(search)
+        _tighten_by_sdp(search, search.root, seed)
+        if sdp_first:
+            _finish(search)
         return
     _finish(search)
     wide = search.problem.quadratic or search.gap_over(LOG_LINK_GAP)
