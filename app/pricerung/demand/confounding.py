@@ -109,7 +109,7 @@ def can_cause(target: Target) -> bool:
 def control_answered_prices(fit: Regression, instruments: list[str]) -> list[str]:
     """Add each price's unexplained part as a control, so that only instruments set its slope.
 
-    Returns the products for which the instruments are too weak to use.
+    Returns a warning if the instruments are too weak to use for some products.
     """
     panel, weak = fit.panel, []
     outside = [c.values for c in fit.shared[fit.products :] if c.kind != "mediator"]
@@ -130,7 +130,9 @@ def control_answered_prices(fit: Regression, instruments: list[str]) -> list[str
             weak.append(panel.products[k])
         else:
             target.own.append(Column("control", ANSWERED, with_them))
-    return weak
+    names = ", ".join(weak[:5]) + " and others" * (len(weak) > 5)
+    warning = f"The instruments barely move the price of {names}, so they were not used there."
+    return [warning] if weak else []
 
 
 def unexplained(values: Floats, causes: list[Floats] | Floats) -> Floats:

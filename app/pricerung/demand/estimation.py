@@ -32,7 +32,7 @@ class Estimate:
     fit: Regression
     graph: Structure
     shocks: int
-    weakly_instrumented: list[str]
+    warnings: list[str]
 
 
 def estimate(
@@ -46,7 +46,7 @@ def estimate(
         forbidden |= {(f"units:{guest}", target.name) for target in targets}
         forbidden |= {(f"price:{guest}", f"factor:{name}") for name in mediators}
     fit = Regression(panel, targets, shared, forbidden)
-    weak = control_answered_prices(fit, options.instruments) if options.instruments else []
+    warnings = control_answered_prices(fit, options.instruments) if options.instruments else []
 
     fit.step(sweeps=3)
     for _ in range(2):
@@ -77,7 +77,7 @@ def estimate(
             control_shocks(fit, shocks)
         fit.step(sweeps=1, efficient=True)
     _drop_faint_terms(fit)
-    return Estimate(fit, graph, shocks, weak)
+    return Estimate(fit, graph, shocks, warnings)
 
 
 def _unknowable(panel: Panel, tied: list[list[str]]) -> set[tuple[str, str]]:

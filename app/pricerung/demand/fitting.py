@@ -1,7 +1,6 @@
 """`Sales` in, a `DemandModel` out: each group of products is its own fit."""
 
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,30 +9,26 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from pricerung.demand import evidence, roles
-from pricerung.demand.backtest import Backtest, ProductErrors, pooled
 from pricerung.demand.checks import check
 from pricerung.demand.design import slow_sellers
 from pricerung.demand.document import (
     DEAL_DEPTH,
-    Caution,
     Discovery,
     Document,
     Factor,
     Link,
-    Product,
-    Shelf,
 )
 from pricerung.demand.equations import with_reversion, write_down
-from pricerung.demand.estimation import Estimate, estimate
+from pricerung.demand.estimation import estimate
 from pricerung.demand.factors import describe
 from pricerung.demand.grouping import Group, group_products
-from pricerung.demand.merging import GUEST, merge
+from pricerung.demand.merging import merge
 from pricerung.demand.model import DemandModel
 from pricerung.demand.options import FitOptions
 from pricerung.demand.panel import Panel, lay_out
+from pricerung.demand.products import caveats, describe_products, unproven_categories
 from pricerung.demand.selection import Choice, choose
 from pricerung.demand.structure import price_setting
-from pricerung.demand.zones import zone_shelf
 from pricerung.errors import TooLarge
 from pricerung.options import describe_invalid
 from pricerung.progress import Progress, between, silent
@@ -132,8 +127,8 @@ def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandM
         proof=graph.proof,
         shocks=found.shocks,
     )
-    unproven = _unproven(panel, choice.backtest)
-    products = _products(sales, found, unproven)
+    unproven = unproven_categories(panel, choice.backtest)
+    products = describe_products(sales, found.fit, unproven)
     progress(1, "Model fitted")
     return DemandModel(
         products=products,
@@ -147,7 +142,7 @@ def _fit_group(sales: Sales, options: FitOptions, progress: Progress) -> DemandM
         price_setting=habits,
         discovery=[discovery],
         backtest=choice.backtest,
-        warnings=_warnings(group, found, choice, products, unproven),
+        warnings=caveats(group, products, choice.backtest, unproven) + found.warnings,
     )
 
 
@@ -182,75 +177,3 @@ def _group_name(panel: Panel, catalogue: int) -> str:
         return only
     whole = len(members) == catalogue
     return "all products" if whole else f"the group of {panel.products[members[0]]:.900}"
-
-
-def _unproven(panel: Panel, backtest: Backtest | None) -> set[str | None]:
-    """The categories whose forecasts have not beaten a naive one."""
-    category_of = dict(zip(panel.products, panel.categories, strict=True))
-    errors: dict[str | None, list[ProductErrors]] = {
-        category: [] for category in compress(panel.categories, ~panel.guests)
-    }
-    for found in backtest.products if backtest else []:
-        errors[category_of[found.product]].append(found)
-    return {category for category, its in errors.items() if not pooled(its, [], []).beats_naive}
-
-
-def _products(sales: Sales, found: Estimate, unproven: set[str | None]) -> list[Product]:
-    panel = found.fit.panel
-    lacking = {e.product: e.reason for e in sales.report.evidence if not e.enough_evidence}
-    lacking |= dict.fromkeys(compress(panel.products, panel.guests), GUEST)
-    shelves = sales.shelf.rows_by_key("product", named=True)
-    untested = Caution(
-        max_change=evidence.CAUTIOUS_CHANGE,
-        reason="The model has not beaten a naive forecast on periods that it had not seen.",
-    )
-    products = []
-    for name, category, (held, caution) in zip(
-        panel.products, panel.categories, evidence.weigh(found.fit), strict=True
-    ):
-        rows = [row for row in shelves[name] if row["listed"]] or shelves[name]
-        stores = {
-            row["store"]: Shelf(
-                price=row["current_price"], cost=row["cost"], units=max(row["units"], 0)
-            )
-            for row in rows
-        }
-        shelf, held = zone_shelf(list(stores.values())), lacking.get(name) or held
-        products.append(
-            Product(
-                product=name,
-                price=shelf.price,
-                cost=shelf.cost,
-                category=category,
-                lowest_seen=min(row["lowest_seen"] for row in shelves[name]),
-                highest_seen=max(row["highest_seen"] for row in shelves[name]),
-                listed=rows[0]["listed"],
-                held=held,
-                cautious=None if held else untested if category in unproven else caution,
-                stores=stores if len(sales.report.stores) > 1 else {},
-            )
-        )
-    return products
-
-
-def _warnings(
-    group: str, found: Estimate, choice: Choice, products: list[Product], unproven: set[str | None]
-) -> list[str]:
-    warnings = []
-    if all(product.held for product in products):
-        where = "a group of products" if group.startswith("the group") else group
-        warnings.append(f"Not enough evidence to move any price of {where}.")
-    elif choice.backtest is None:
-        warnings.append(f"The history of {group} is too short for a backtest.")
-    else:
-        warnings += sorted(
-            f"The model of {category or group} did not beat a naive forecast, so prices move by "
-            f"at most {evidence.CAUTIOUS_CHANGE:.0%}."
-            for category in unproven
-        )
-    if weak := found.weakly_instrumented:
-        warnings.append(
-            f"The instruments barely move the price of {', '.join(weak[:5])}"
-            f"{' and others' * (len(weak) > 5)}, so they were not used there."
-        )
-    return warnings
