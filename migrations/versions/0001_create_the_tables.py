@@ -1,4 +1,4 @@
-"""Create the tables."""
+"""Create the tables. Large columns come last: SQLite walks through them to reach a later one."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -79,15 +79,15 @@ def upgrade() -> None:
         sa.Column("dataset_id", sa.Text(), nullable=True),
         sa.Column("dataset_version", sa.Integer(), nullable=True),
         sa.Column("options", sa.JSON(), nullable=True),
-        sa.Column("summary", sa.JSON(), nullable=True),
-        sa.Column("document", sa.Text(), nullable=True),
-        sa.Column("elasticities", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
         sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=True),
+        sa.Column("elasticities", sa.Text(), nullable=True),
+        sa.Column("document", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name="fk_models_dataset_id"),
         sa.PrimaryKeyConstraint("id", name="pk_models"),
     )
@@ -132,18 +132,18 @@ def upgrade() -> None:
         sa.Column("approved_at", sa.DateTime(), nullable=True),
         sa.Column("replaced_by", sa.Text(), nullable=True),
         sa.Column("summary", sa.JSON(), nullable=True),
-        sa.Column("options", sa.JSON(), nullable=False),
-        sa.Column("overrides", sa.JSON(), nullable=False),
-        sa.Column("stores", sa.JSON(), nullable=False),
-        sa.Column("taken_back", sa.JSON(), nullable=True),
-        sa.Column("recommended", sa.Text(), nullable=True),
-        sa.Column("overridden", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
         sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("stores", sa.JSON(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("overrides", sa.JSON(), nullable=False),
+        sa.Column("taken_back", sa.JSON(), nullable=True),
+        sa.Column("recommended", sa.Text(), nullable=True),
+        sa.Column("overridden", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_optimizations_model_id"),
         sa.ForeignKeyConstraint(
             ["schedule_id"],
@@ -194,7 +194,6 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("schedule_id", sa.Text(), nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=True),
-        sa.Column("plan", sa.JSON(), nullable=False),
         sa.Column("model_id", sa.Text(), nullable=True),
         sa.Column("refitted", sa.Boolean(), nullable=False),
         sa.Column("optimization_id", sa.Text(), nullable=True),
@@ -206,6 +205,7 @@ def upgrade() -> None:
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("ended_at", sa.DateTime(), nullable=True),
         sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("plan", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_runs_model_id"),
         sa.ForeignKeyConstraint(
             ["optimization_id"], ["optimizations.id"], name="fk_runs_optimization_id"

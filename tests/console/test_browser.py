@@ -222,6 +222,13 @@ def test_a_chain_is_zoned_once_and_keeps_its_rules_after_a_refit(page, locked):
         page.get_by_role("button", name=f"Take back {a}").first.click()
     expect(page.get_by_role("button", name=f"Take back {a}")).to_have_count(1)
 
+    whole = post("/v1/optimizations?wait=240", json={"model_id": model}).json()["id"]
+    page.goto(f"{page.url}/compare?other={whole}")
+    page.get_by_label("Show").select_option("")
+    zones = page.locator("[data-table] tbody td:nth-child(2)")
+    expect(zones).to_have_text(["North / all", "South / all"] * 3)
+    page.go_back()
+
     post(f"/v1/datasets/{dataset}/records", files={"file": shop.holdout.write_csv()})
     page.reload()
     press(page, "Approve")

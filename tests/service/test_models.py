@@ -9,7 +9,7 @@ from tests.service.helpers import fit, ok, optimize, problem, shop, upload
 
 
 def test_categories_fitted_as_separate_jobs_give_the_library_s_model(client):
-    history = shop(products=9, categories=3).history
+    history = shop(products=64, categories=2, days=90).history
     id = fit(client, upload(client, history))
     served = ok(client.get(f"/v1/models/{id}/elasticities"))["items"]
     local = pricerung.fit(pricerung.read_sales(history.write_csv().encode())).elasticities().items

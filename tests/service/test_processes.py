@@ -46,9 +46,10 @@ def test_work_past_the_memory_limit_is_stopped(pool, monkeypatch):
         pool.run(exec, "import time; held = b'x' * (500 << 20); time.sleep(1000)")
 
 
-def test_the_memory_limit_is_half_a_container_s(monkeypatch, tmp_path):
+def test_the_defaults_keep_to_a_container_s_limits(monkeypatch, tmp_path):
     monkeypatch.setattr("pricerung.service.settings.CGROUP", tmp_path)
     (tmp_path / "memory.max").write_text("max\n")
     assert Settings().job_memory_mb == psutil.virtual_memory().total >> 21
     (tmp_path / "memory.max").write_text(f"{600 << 20}\n")
-    assert Settings().job_memory_mb == 300
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    assert (Settings().job_memory_mb, Settings().concurrency) == (300, 1)

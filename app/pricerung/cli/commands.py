@@ -211,6 +211,13 @@ def worker() -> None:
 app.add_typer(keys, name="keys")
 
 
+def _migrate() -> None:
+    """These commands may be the first thing ever to open the database."""
+    from pricerung.service.migration import migrate
+
+    migrate()
+
+
 @keys.command("create")
 def create_key(
     name: str,
@@ -219,17 +226,20 @@ def create_key(
     ] = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from pricerung.service.keys import commands
+    from pricerung.service.keys import operations, schemas
 
-    print(commands.create(name, scope))
+    request = schemas.KeyRequest.parse({"name": name, "scopes": scope or schemas.SCOPES})
+    _migrate()
+    print(operations.create(request))
 
 
 @keys.command("list")
 def list_keys() -> None:
     """List the keys, without their secrets."""
     from pricerung.cli.terminal import print_table
-    from pricerung.service.keys import commands
+    from pricerung.service.keys import operations
 
+    _migrate()
     rows = [
         (
             key.name,
@@ -237,7 +247,7 @@ def list_keys() -> None:
             f"{key.created_at:%F}",
             "revoked" if key.revoked_at else "active",
         )
-        for key in commands.listing()
+        for key in operations.listing()
     ]
     print_table(("Name", "Scopes", "Made", "Status"), rows)
 
@@ -245,7 +255,8 @@ def list_keys() -> None:
 @keys.command("revoke")
 def revoke_key(name: str) -> None:
     """Stop a key from working, at once."""
-    from pricerung.service.keys import commands
+    from pricerung.service.keys import operations
 
-    commands.revoke(name)
+    _migrate()
+    operations.revoke(name)
     print(f"Revoked {name}.")

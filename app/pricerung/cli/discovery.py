@@ -6,7 +6,6 @@ import pricerung
 from pricerung.causal.options import DiscoverOptions
 from pricerung.cli.arguments import Fields, check_output, output_format
 from pricerung.cli.terminal import out, progress_bar, say, warn
-from pricerung.sales.files import read_table
 
 FORMATS = ("json", "dot", "graphml")
 
@@ -17,7 +16,7 @@ def run(file: Path, options: Fields, to: Path | None) -> None:
         output_format(to, FORMATS)
         check_output(to, [file])
     with progress_bar() as progress:
-        graph = pricerung.discover(read_table(file), progress=progress, **options)
+        graph = pricerung.discover(file, progress=progress, **options)
 
     undirected = set(graph.undirected)
     for parent, child in graph.edges:

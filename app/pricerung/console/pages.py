@@ -104,7 +104,7 @@ def model_around(id: str, product: str) -> dict[str, Any]:
     return _model_view(id, models.read(id).ended_at).around(product)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _model_view(id: str, ended_at: datetime | None) -> views.ModelView:
     """A model never changes. `ended_at` tells it from a deleted one of the same id."""
     elasticities = Elasticities.model_validate_json(models.elasticities(id))
@@ -151,15 +151,25 @@ def _review(schedule_id: str, id: str) -> str | None:
 
 
 def comparison_page(frame: Frame, id: str, other: str) -> str:
-    first, second = optimizations.load(id), optimizations.load(other)
-    jobs = [optimizations.read(id), optimizations.read(other)]
+    first, second = jobs = [optimizations.read(id), optimizations.read(other)]
+    for job in jobs:
+        if job.status != "ready":
+            raise Conflict(f"The price list {job.id} has no prices: it is {job.status}.")
     return frame.render(
         "comparison.html",
         jobs=jobs,
         settings=[wording.settings(OptimizeOptions.parse(job.options)) for job in jobs],
         unlike=_unlike(*jobs),
-        table=tables.comparison(first, second),
+        table=tables.comparison(first, second, _zone_pairs(first, second)),
     )
+
+
+def _zone_pairs(first: Optimization, second: Optimization) -> list[tuple[str, str]]:
+    """Zones are matched by their stores or, between unrelated models, by their names."""
+    heirs = shelf.heirs(first.stores, second.stores)
+    pairs = [(a, b) for a in heirs for b in heirs[a] or [a if a in second.stores else ""]]
+    matched = {b for _, b in pairs}
+    return pairs + [("", b) for b in second.stores if b not in matched]
 
 
 def _unlike(first: Optimization, second: Optimization) -> str:

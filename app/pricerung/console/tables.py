@@ -1,5 +1,6 @@
 """The long tables, as cells of ready text that `static/table.js` sorts, filters and pages."""
 
+from collections import defaultdict
 from typing import Any
 
 from pricerung.console import wording
@@ -84,6 +85,7 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
         facts = f"Now {wording.price(line.current_price, unit)}"
         facts += f", at a cost of {wording.cost(line.cost, unit)}" * (line.cost is not None)
         values = {"product": line.product, "zone": line.zone, "price": line.price, "facts": facts}
+        override: Cell = {"text": "Override", "opens": "override", "values": values}
         return {
             "Product": _product(line.product, names.get(line.product)),
             "Zone": _text(line.zone),
@@ -93,8 +95,7 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
             "Margin": {"text": wording.percent(margin), "value": margin},
             "Gain": _amount(line.gain if line.change else None, plus=True, beside=largest),
             "Reason": _text(line.reason),
-            "": {"text": "Override", "opens": "override", "values": values}
-            | ({"undo": True} if line.overridden else {}),
+            "": override | {"undo": True} if line.overridden else override,
         }
 
     columns = _name_columns(price_list.prices)
@@ -104,25 +105,37 @@ def prices(price_list: PriceList, names: dict[str, str], can_override: bool) -> 
     return _table(columns, [(cells(line), _tags(line)) for line in price_list.prices], "Gain")
 
 
-def comparison(first: PriceList, second: PriceList) -> Table:
-    """A row for each product and zone of either list."""
-    a, b = ({(x.product, x.zone): x for x in side.prices} for side in (first, second))
+def comparison(first: PriceList, second: PriceList, zones: list[tuple[str, str]]) -> Table:
+    """A row for each product and pair of `zones`, which are those that share a store.
+
+    An empty name stands for a list that does not price the other zone's stores.
+    """
+    a, b = _by_zone(first), _by_zone(second)
     unit, rows = first.currency_unit, []
-    for key, line in (b | a).items():
-        price_a, price_b = (side[key].price if key in side else None for side in (a, b))
-        cells = {
-            "Product": _text(line.product),
-            "Zone": _text(line.zone),
-            "Now": _price(line.current_price, unit),
-            "List A": _price(price_a, unit),
-            "List B": _price(price_b, unit),
-            "B against A": _change(price_b / price_a - 1 if price_a and price_b else None),
-            "Reason in B": _text(b[key].reason if key in b else "Not in list B."),
-        }
-        rows.append((cells, ["differs"] * (price_a != price_b)))
+    for zone_a, zone_b in zones:
+        for product, line in (b[zone_b] | a[zone_a]).items():
+            in_a, in_b = a[zone_a].get(product), b[zone_b].get(product)
+            price_a, price_b = (side.price if side else None for side in (in_a, in_b))
+            cells = {
+                "Product": _text(product),
+                "Zone": _text(" / ".join(dict.fromkeys(filter(None, (zone_a, zone_b))))),
+                "Now": _price(line.current_price, unit),
+                "List A": _price(price_a, unit),
+                "List B": _price(price_b, unit),
+                "B against A": _change(price_b / price_a - 1 if price_a and price_b else None),
+                "Reason in B": _text(in_b.reason if in_b else "Not in list B."),
+            }
+            rows.append((cells, ["differs"] * (price_a != price_b)))
     columns = _name_columns(first.prices + second.prices) | {"Now": "figure soft"}
     columns |= {"List A": "figure strong", "List B": "figure strong", "B against A": "figure"}
     return _table(columns | {"Reason in B": "words"}, rows, "Product")
+
+
+def _by_zone(price_list: PriceList) -> dict[str, dict[str, PriceLine]]:
+    lines: dict[str, dict[str, PriceLine]] = defaultdict(dict)
+    for line in price_list.prices:
+        lines[line.zone][line.product] = line
+    return lines
 
 
 def evidence(report: QualityReport) -> Table:

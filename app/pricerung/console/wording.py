@@ -2,13 +2,12 @@
 
 import datetime
 import re
-from decimal import Decimal
 
 from cronsim import CronSim
 
 from pricerung.pricing.options import OptimizeOptions, Zone
 from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
-from pricerung.pricing.shelf import name_some
+from pricerung.pricing.shelf import decimals, name_some
 
 MISSING = "–"
 STEPS = {
@@ -19,10 +18,6 @@ STEPS = {
     "parts": "Unlinked parts",
 }
 MOST_RULES = 20
-
-
-def decimals(currency_unit: float) -> int:
-    return max(0, -int(Decimal(str(currency_unit)).normalize().as_tuple().exponent))
 
 
 def price(value: float | None, currency_unit: float) -> str:
@@ -176,7 +171,10 @@ def settings(options: OptimizeOptions) -> list[str]:
         (own, f"costs, prices or rules of their own in {name_some(own)}"),
         (options.costs, f"new costs: {_by_product(options.costs)}"),
         (options.current_prices, f"current prices: {_by_product(options.current_prices)}"),
-        (options.horizon.factors, f"values given for {name_some(options.horizon.factors)}"),
+        *(
+            (True, f"planned: {factor(name)} {_planned(value)}")
+            for name, value in options.horizon.factors.items()
+        ),
         *(
             (True, f"{rule}{', if it can be kept' * bool(rule.priority)}")
             for rule in options.rules[:MOST_RULES]
@@ -184,6 +182,13 @@ def settings(options: OptimizeOptions) -> list[str]:
         (options.rules[MOST_RULES:], count(len(options.rules) - MOST_RULES, "more rule")),
     ]
     return [f"{words[0].upper()}{words[1:]}." for applies, words in said if applies]
+
+
+def _planned(value: object) -> str:
+    if isinstance(value, dict):
+        return f"for {name_some(value)}"
+    values = value if isinstance(value, list) else [value]
+    return "at " + ", ".join(x if isinstance(x, str) else f"{x:g}" for x in values)
 
 
 def _by_product(amounts: dict[str, float]) -> str:

@@ -1,5 +1,6 @@
 """The operator's settings, from PRICERUNG_* environment variables."""
 
+import math
 import os
 from contextlib import suppress
 from functools import cache
@@ -22,7 +23,13 @@ def _default_database() -> SecretStr:
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    with suppress(OSError, ValueError):  # No such cgroup, or its quota is "max".
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
 
 
 def _half_the_memory_mb() -> int:

@@ -9,9 +9,11 @@ function onEnter(input, act) {
   input.addEventListener("keydown", (e) => e.key === "Enter" && (e.preventDefault(), act()));
 }
 
+const namesIn = (list) => findAll(`#${list} option`).map((option) => option.value);
+
 /** What was typed: a name, a part of only one name, or several names with commas between. */
 function namesMeant(text, list) {
-  const known = findAll(`#${list} option`).map((option) => option.value);
+  const known = namesIn(list);
   if (known.includes(text)) return [text];
   const parts = text.split(",").map((part) => part.trim());
   if (parts.every((part) => known.includes(part))) return parts;
@@ -27,6 +29,7 @@ function namesMeant(text, list) {
  */
 function picker(label, hint, list, chosen, numbers, kind = { type: "number", step: "any" }) {
   const chips = new Map();
+  let known;
   const placeholder = `Type a name, or paste ${numbers ? "two columns" : "a column"}`;
   const search = html("input", { list, "aria-label": label, placeholder });
   const box = html("div", { class: "row picker" }, search);
@@ -43,7 +46,9 @@ function picker(label, hint, list, chosen, numbers, kind = { type: "number", ste
       const remove = () => (chips.delete(name), chip.remove(), search.focus());
       chips.set(name, numbers ? numberInput(name) : null);
       const button = quietButton("×", remove, `Remove ${name}`);
-      const chip = html("span", { class: "chip" }, name, chips.get(name), button);
+      known ??= new Set(namesIn(list));
+      const doubt = known.size && !known.has(name) ? html("strong", {}, "unknown") : null;
+      const chip = html("span", { class: "chip" }, name, doubt, chips.get(name), button);
       search.before(chip);
     }
     if (numbers && value !== undefined) chips.get(name).value = [value].flat().join(" ");

@@ -25,9 +25,11 @@ function fieldEditor(name, schema, required, value) {
 }
 
 function ruleEditor(schema, rule) {
+  // A rule that needs no field, such as a lock, is mostly about its scope, which then comes first.
+  const order = schema.required.length > 1 ? 1 : -1;
   const names = Object.keys(schema.properties)
     .filter((name) => name !== "type")
-    .sort((a, b) => SCOPE.includes(a) - SCOPE.includes(b));
+    .sort((a, b) => order * (SCOPE.includes(a) - SCOPE.includes(b)));
   const editors = new Map(
     names.map((name) => [
       name,

@@ -86,7 +86,7 @@ class Pool:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.warming = False
+        self.warming = self.is_warm = False
         self._idle: list[_Child] = []
 
     def warm(self, warm_up: Callable[[], None], count: int) -> None:
@@ -99,7 +99,7 @@ class Pool:
                 self._idle.insert(0, child)
                 if error := warming.exception():
                     log.warning("warm-up failed", error=repr(error))
-                self.warming = False
+                self.warming, self.is_warm = False, True
             log.info("warm", pool=self.name)
 
         self.warming = True
@@ -147,6 +147,11 @@ readers = Pool("readers")
 numerics = Pool("numerics")
 
 
+def pool_for_large() -> Pool:
+    """Where jobs run, if any do here: those children already hold the models."""
+    return numerics if numerics.is_warm else readers
+
+
 def run_by_size(size: int, call: Callable[..., T], *args: Any) -> T:
     """`call(*args)`, in a child if it works on so much JSON that it would stall this process."""
-    return numerics.run(call, *args) if size > LARGE_BYTES else call(*args)
+    return pool_for_large().run(call, *args) if size > LARGE_BYTES else call(*args)

@@ -63,7 +63,7 @@ def finish(session: Session, row: ModelRow, model: DemandModel, text: str) -> No
     """`text` is the model in JSON, which is too slow to write while holding a lock."""
     row.summary, row.document, row.size = model.summary().model_dump(mode="json"), text, len(text)
     lifecycle.end(session, row, "ready")
-    _kept(row.id, row.ended_at).append(model)
+    _kept(row).append(model)
 
 
 def read(id: str) -> Model:
@@ -82,16 +82,23 @@ def document(id: str) -> str:
         return str(lifecycle.require_ready(fetch(session, ModelRow, id)).document)
 
 
-@lru_cache(maxsize=4)
-def _kept(id: str, ended_at: datetime | None) -> list[DemandModel]:
-    """The model, once this process has it. It never changes, but the demo's id can come back."""
+def _empty(id: str, ended_at: datetime | None) -> list[DemandModel]:
     return []
+
+
+# A model takes about ten times its JSON in memory, so only one that is huge is kept.
+_few, _one = lru_cache(4)(_empty), lru_cache(1)(_empty)
+
+
+def _kept(row: ModelRow) -> list[DemandModel]:
+    """The model, once this process has it. It never changes, but the demo's id can come back."""
+    return (_one if row.size > 20_000_000 else _few)(row.id, row.ended_at)
 
 
 def load(id: str) -> DemandModel:
     """This and what follows stall a process on a large model, so call them by size."""
     with reading() as session:
-        kept = _kept(id, lifecycle.require_ready(fetch(session, ModelRow, id)).ended_at)
+        kept = _kept(lifecycle.require_ready(fetch(session, ModelRow, id)))
     if not kept:
         kept.append(DemandModel.model_validate_json(document(id)))
     return kept[0]

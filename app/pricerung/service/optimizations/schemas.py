@@ -103,6 +103,8 @@ else:
 class Optimization(PendingPriceList, OptimizationSummary):
     """A job and, once it is ready, its price list. Figures are totals over the horizon."""
 
+    stores: dict[str, list[str]]
+    """The stores of each zone, once it is ready."""
     overrides: list[Override]
     options: dict[str, Any]
     """The request's options, with the defaults filled in."""

@@ -113,7 +113,7 @@ def preview(id: str, price_list: PriceList) -> tuple[list[Earlier], list[TakenBa
 def export(id: str, format: Format, changed: bool, rollback: bool) -> tuple[str, bytes]:
     """The price file's name and content. A rollback returns to the list's own current prices."""
     with reading() as session:
-        row = fetch(session, OptimizationRow, id)
+        row = fetch(session, OptimizationRow, id, whole=True)
         if changed and row.replaced_by:
             raise Conflict(
                 f"The price list {id} has been replaced by {row.replaced_by}, so its changes "

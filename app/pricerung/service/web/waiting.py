@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from starlette.concurrency import run_in_threadpool
 
 from pricerung.service.jobs.lifecycle import is_unfinished, size_of
-from pricerung.service.jobs.processes import LARGE_BYTES, Pool, numerics, readers
+from pricerung.service.jobs.processes import LARGE_BYTES, Pool, numerics, pool_for_large, readers
 from pricerung.service.jobs.tables import JobRow
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ async def in_child(pool: Pool, call: Callable[..., T], *args: Any) -> T:
 async def by_size(size: int, call: Callable[..., T], *args: Any) -> T:
     """`call(*args)`, in a child if it works on so much JSON that it would stall this process."""
     if size > LARGE_BYTES:
-        return await in_child(numerics, call, *args)
+        return await in_child(pool_for_large(), call, *args)
     return await run_in_threadpool(call, *args)
 
 
@@ -48,4 +48,4 @@ async def by_size_of(table: type[JobRow], id: str, call: Callable[..., T], *args
         return [call(*args)] if size_of(table, id) <= LARGE_BYTES else []
 
     done = await run_in_threadpool(if_small)
-    return done[0] if done else await in_child(numerics, call, *args)
+    return done[0] if done else await in_child(pool_for_large(), call, *args)
