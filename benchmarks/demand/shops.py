@@ -22,7 +22,8 @@ SHOPS = {
     for setting in WEI_SETTINGS
 } | {kind: {"shop": kind} for kind in ("traffic", "halo", "leak", "shock", "counts")}
 
-# Shops whose file hides something: the shop, and what is done to its history.
+# Shops whose file hides something: the shop, and what is done to its history. Only the lasso runs
+# beside ours on these.
 _AISLE = (pl.col("product").rank("dense") % 4).cast(pl.String).alias("category")
 HIDDEN = {
     "uncounted-visitors": ({"shop": "traffic"}, lambda history: history.drop("visitors")),
@@ -106,6 +107,7 @@ def main() -> None:
         for shop in SHOPS | HIDDEN
         if any(part in shop for part in asked.shops)
         for method in asked.methods
+        if shop in SHOPS or method in ("pricerung", "lasso")
     ]
     means = (
         pl.DataFrame(rows, infer_schema_length=None)
