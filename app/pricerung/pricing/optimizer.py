@@ -65,9 +65,8 @@ def _optimize(model: DemandModel, options: OptimizeOptions, progress: Progress) 
     if options.caution and not len(report.gains[0]):
         report.warnings.append("The model states no uncertainty, so `caution` changes nothing.")
     optimism = np.sum([zone.optimism for zone in solved], axis=0)
-    price_list = report.price_list(
-        Proof.joined([z.proof for z in solved]), optimism, _frontier(solved)
-    )
+    proof = Proof.joined([zone.proof for zone in solved])
+    price_list = report.price_list(proof, optimism, _frontier(solved))
     progress(1.0, "Priced")
     return price_list
 

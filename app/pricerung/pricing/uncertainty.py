@@ -48,11 +48,12 @@ def drawn_gains(shelf: Shelf, prices: Floats, seed: int) -> Floats:
 
 
 def seconds_for_draws(shelf: Shelf) -> float:
-    """About how long the interval will take, from the time of one draw."""
-    began = monotonic()
-    for drawn in islice(draws(shelf, 0), 1):
+    """About how long the interval will take: by the quickest of three draws, as one may stall."""
+    times = [monotonic()]
+    for drawn in islice(draws(shelf, 0), 3):
         drawn.units(shelf.current), drawn.units(shelf.current)
-    return DRAWS * (monotonic() - began)
+        times.append(monotonic())
+    return DRAWS * float(min(np.diff(times), default=0.0))
 
 
 def optimism(market: Market, search: Search, seed: int, zone: int, zones: int) -> Floats:
