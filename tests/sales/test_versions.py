@@ -30,6 +30,19 @@ def test_two_uploads_give_what_one_would_have_and_a_retry_changes_nothing(frame,
     assert extend_sales(both, frame[:cut]) is both
 
 
+def test_a_version_contains_an_earlier_one_unless_a_row_was_replaced():
+    costs = [{"sku": "0017", "cost": 1.5}]
+    first = stored(EARLY, side=[costs])
+    new_product = LATE.with_columns(pl.col("product").replace("017", "000"), rain=1)
+    grown = extend_sales(first, new_product, side=[[{"sku": "017", "cost": 780.0}]])
+    assert grown.contains(first) and not first.contains(grown)
+    assert not extend_sales(first, EARLY.tail(1).with_columns(units=7)).contains(first)
+    assert not stored(CLEAN).contains(first)
+    twins = LINES.with_columns(pl.col("Date").str.head(10))  # Its first two lines are equal.
+    assert not stored(twins[1:]).contains(stored(twins))
+    assert extend_sales(stored(LINES), till([(19, "A", 3, 7.5)])).contains(stored(LINES))
+
+
 def test_a_restated_period_replaces_the_earlier():
     sales = extend_sales(stored(CLEAN), CLEAN.tail(1).with_columns(units=7))
     assert (sales.table.height, sales.table["units"][-1], counted(sales)) == (

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
+import polars.selectors as cs
 from pydantic import BaseModel
 
 from pricerung.errors import InputError
@@ -108,6 +110,13 @@ class Sales:
             ledger=Ledger(),
         )
 
+    def contains(self, earlier: "Sales") -> bool:
+        """Whether every row that was kept of `earlier`'s uploads is here too, unchanged."""
+        mine, theirs = self.ledger, earlier.ledger
+        return _holds(mine.records, theirs.records) and all(
+            any(_holds(own, side) for own in mine.sides) for side in theirs.sides
+        )
+
     def _recorded_in_table(self) -> list[str]:
         records, recorded = self.ledger.records, self.table["recorded"]
         if records.height != recorded.sum():
@@ -162,3 +171,17 @@ class Sales:
             records = records.hstack(table.select(shared).filter(table["recorded"]))
         ledger = Ledger(manifest.uploads, records.select(manifest.record_columns), sides)
         return cls(table, frame("products"), frame("shelf"), manifest.report, ledger)
+
+
+def _holds(rows: pl.DataFrame, part: pl.DataFrame) -> bool:
+    """Whether each row of `part` is among `rows` at least as often, since till lines repeat."""
+    if not part.width or not set(part.columns) <= set(rows.columns):
+        return False
+    have, need = (
+        # An Enum is hashed by its position, which moves as products are added.
+        frame.select(part.columns).cast({cs.enum(): pl.String}).hash_rows().sort().to_numpy()
+        for frame in (rows, part)
+    )
+    hashes, counts = np.unique(need, return_counts=True)
+    found = np.searchsorted(have, hashes, "right") - np.searchsorted(have, hashes)
+    return bool((found >= counts).all())
