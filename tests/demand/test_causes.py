@@ -165,6 +165,22 @@ def test_a_deal_that_no_column_marks_is_told_from_its_price_cut(lift):
     assert np.log(as_deal.units / as_regular.units) == pytest.approx(lift, abs=0.06)
 
 
+def test_a_rivals_display_is_not_credited_to_its_price_cut():
+    shop = Known(4, days=730, cross=0)
+    deals = shop.rng.random(shop.logs.shape) < 0.2
+    shop.logs += np.log(0.75) * deals
+    shop.lift += 0.3 * deals - 0.15 * (deals.sum(axis=1, keepdims=True) - deals)
+    model = fit(shop.table(promo=deals * 1), link="log")
+    assert abs(elasticities(model) - shop.elasticities).max() < 0.15
+
+    records = [{"product": name, "price": 2} for name in ("P000", "P001")]
+    plain, beside = (model.forecast([records[0], records[1] | {"promo": on}]) for on in (0, 1))
+    lost = np.log(beside.records[0].units / plain.records[0].units)
+    assert lost == pytest.approx(-0.15, abs=0.03)
+    plain, beside = (model.response({"factors": {"promo": {"P001": on}}}) for on in (0, 1))
+    assert (beside.level - plain.level)[0] == pytest.approx(lost, abs=0.01)
+
+
 def test_prior_knowledge_is_kept():
     shop = Known(cross=0.6)
     required = [("price:P004", "units:P000"), ("units:P001", "units:P005")]

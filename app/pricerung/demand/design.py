@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pricerung.arrays import Bools, Floats, Ints
-from pricerung.demand.document import DEAL_DEPTH, SHAPE_OF_LINK, UNMARKED_DEAL, Link, Shape
+from pricerung.demand.document import DEAL_DEPTH, RIVALS, SHAPE_OF_LINK, UNMARKED_DEAL, Link, Shape
 from pricerung.demand.panel import Panel, Series, mean_of
 from pricerung.demand.shrinkage import Prior
 from pricerung.demand.timeline import HOLIDAY, SEASON, TREND, WAVES, WEEKDAY, WEEKDAYS, Timeline
@@ -27,6 +27,8 @@ PRIORS = {
     # Some cuts come with a sign or a display that no column records, and some do not.
     "unmarked": Prior(share=0.4, mean=0.1, spread=0.2, tail=1),
     "depth": Prior(share=0.3, mean=0, spread=0.5, tail=1),
+    # A rival's display takes sales too, which would otherwise be credited to its price cut.
+    "rivals": Prior(share=0.3, mean=-0.1, spread=0.2, tail=1),
     "mediator": Prior(share=0.8, mean=0.5, spread=0.5, tail=2),
     "control": Prior(share=1, mean=0, spread=2, tail=5),
 }
@@ -124,6 +126,8 @@ def lay_out(
                 _deal_out(column, products)
     if _deals_differ(panel):
         _deal_out(Column("depth", f"factor:{DEAL_DEPTH}", panel.deal_depth), products)
+    if set(panel.promotions) & set(outside):
+        _deal_out(Column("rivals", f"factor:{RIVALS}", panel.rivals), products)
     return products + middle, shared
 
 

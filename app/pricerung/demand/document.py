@@ -23,8 +23,11 @@ MAX_PRODUCTS = 200_000
 MAX_LAG = 28
 # How far a deal's price is under the regular price, as ln(regular ÷ price).
 DEAL_DEPTH = "promotion.depth"
+# How much of the rest of a product's category is on a marked promotion, from 0 to 1.
+RIVALS = "promotion.rivals"
 # 1 on a deal that no column marks, as the sales history tells from the shape of its price.
 UNMARKED_DEAL = "promotion.unmarked"
+MADE_FROM_PROMOTIONS = (DEAL_DEPTH, RIVALS, UNMARKED_DEAL)
 SHAPE_OF_LINK: dict[Link, Shape] = {"identity": "linear", "log": "log"}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pricerung.arrays import Floats
 from pricerung.demand.design import SHOCK, Column
-from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Noise, Term
+from pricerung.demand.document import DEAL_DEPTH, RIVALS, Document, Equation, Factor, Noise, Term
 from pricerung.demand.panel import Panel
 from pricerung.demand.regression import Regression
 from pricerung.demand.scenario import Scenario, Values
@@ -61,7 +61,8 @@ def replay(model: Document, panel: Panel) -> Scenario:
             values = np.array([*factor.levels, " "], object)[values.astype(int)]
         owners = panel.products if factor.per_product else [None]
         given |= {(name, p): v for p, v in zip(owners, np.atleast_2d(values), strict=True)}
-    given |= {(DEAL_DEPTH, p): v for p, v in zip(panel.products, panel.deal_depth, strict=True)}
+    for name, values in ((DEAL_DEPTH, panel.deal_depth), (RIVALS, panel.rivals)):
+        given |= {(name, p): v for p, v in zip(panel.products, values, strict=True)}
     prices = dict(zip(panel.products, panel.prices, strict=True))
     return Scenario(model, panel.ticks, panel.stores, panel.store_of, prices.__getitem__, given)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pricerung.arrays import Floats, Ints
 from pricerung.demand.design import LAGS
-from pricerung.demand.document import DEAL_DEPTH, Factor, Usual
+from pricerung.demand.document import DEAL_DEPTH, RIVALS, Factor, Usual
 from pricerung.demand.panel import Panel, mean_of
 
 # A pattern by weekday, month or store is kept if its F statistic is above this.
@@ -15,7 +15,8 @@ PERSISTENT = 0.8
 def describe(panel: Panel, roles: list[Factor], usual: bool = True) -> list[Factor]:
     depth = Factor(name=DEAL_DEPTH, per_product=True, lowest=0, highest=panel.deal_depth.max())
     factors = [_describe(panel, factor, usual) for factor in roles]
-    return factors + [depth] * bool(depth.highest)
+    rivals = Factor(name=RIVALS, per_product=True, lowest=0, highest=panel.rivals.max())
+    return factors + [made for made in (depth, rivals) if made.highest]
 
 
 def _describe(panel: Panel, factor: Factor, usual: bool) -> Factor:

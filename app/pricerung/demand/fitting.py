@@ -12,7 +12,7 @@ from pricerung.demand import evidence, roles
 from pricerung.demand.checks import check
 from pricerung.demand.design import slow_sellers
 from pricerung.demand.document import (
-    DEAL_DEPTH,
+    MADE_FROM_PROMOTIONS,
     Discovery,
     Document,
     Factor,
@@ -161,7 +161,7 @@ def _is_a_still_part(sales: Sales) -> bool:
 def _ignored(sales: Sales) -> list[Factor]:
     """Columns that were left out on reading. A forecast or a horizon may still name them."""
     names = {use.column for use in sales.report.columns if use.role == "ignored"}
-    names -= {DEAL_DEPTH, *(factor.name for factor in sales.factors)}
+    names -= {*MADE_FROM_PROMOTIONS, *(factor.name for factor in sales.factors)}
     reason = "It was left out when the data was read."
     return [
         Factor(name=n, role="unused", reason=reason, levels={})

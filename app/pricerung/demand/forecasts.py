@@ -13,7 +13,13 @@ from pricerung.demand.document import DEAL_DEPTH, UNMARKED_DEAL, Document, Equat
 from pricerung.demand.elasticities import Z90
 from pricerung.demand.options import ForecastRecord, Horizon
 from pricerung.demand.response import SHAPES, price_shapes
-from pricerung.demand.scenario import Scenario, Values, as_values, categorical_by_name
+from pricerung.demand.scenario import (
+    Scenario,
+    Values,
+    as_values,
+    categorical_by_name,
+    rival_promotions,
+)
 from pricerung.demand.zones import MAX_LOG_UNITS, check_size, check_stores, horizon_dates
 from pricerung.errors import InputError, TooLarge
 from pricerung.options import Result
@@ -74,6 +80,7 @@ def forecast(model: Document, records: Sequence[ForecastRecord]) -> Forecasts:
         for name, cells in rows.cells_of.items()
     }
     given, warnings = _given(model, records, rows)
+    given = rival_promotions(model, given, prices) | given
     for name, price in prices.items():
         if (depth := _deal_depth(model, given, name, regular[name][rows.store_of] / price)).any():
             given.setdefault((DEAL_DEPTH, name), depth)

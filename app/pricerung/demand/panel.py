@@ -72,6 +72,24 @@ class Panel:
         return categories[:, None] == categories
 
     @cached_property
+    def promotions(self) -> list[str]:
+        """The factors that mark one product's promotion."""
+        return [
+            name
+            for name, series in self.factors.items()
+            if series.promotion and series.per_product and name != UNMARKED_DEAL
+        ]
+
+    @cached_property
+    def rivals(self) -> Floats:
+        """The share of the category's other products that are on promotion."""
+        on = np.zeros(self.units.shape)
+        for name in self.promotions:
+            on += (self.factors[name].filled > 0) / len(self.promotions)
+        others = self.same_category & ~np.eye(len(on), dtype=bool)
+        return others / others.sum(axis=1, keepdims=True).clip(min=1) @ on
+
+    @cached_property
     def _starts(self) -> Ints:
         return np.flatnonzero(np.diff(self.store_of, prepend=-1))
 

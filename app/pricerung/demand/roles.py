@@ -12,7 +12,7 @@ from pricerung.arrays import Floats
 from pricerung.causal.learning import learn
 from pricerung.causal.variables import Variable
 from pricerung.demand.design import Column, calendar_columns, factor_columns
-from pricerung.demand.document import DEAL_DEPTH, Factor
+from pricerung.demand.document import DEAL_DEPTH, RIVALS, Factor
 from pricerung.demand.options import FitOptions, Role
 from pricerung.demand.panel import Panel
 from pricerung.demand.signatures import Net, explained
@@ -80,7 +80,7 @@ def judge(panel: Panel, options: FitOptions) -> list[Factor]:
 
 def _useless(panel: Panel, name: str) -> str | None:
     series = panel.factors[name]
-    if name in (*CALENDAR, DEAL_DEPTH) or abs(series.filled).max() > 1e15:
+    if name in (*CALENDAR, DEAL_DEPTH, RIVALS) or abs(series.filled).max() > 1e15:
         return "unfit"
     values = panel.within(series.filled if series.levels or series.promotion else series.values)
     if abs(values).max() <= 1e-9 * abs(series.filled).max():

@@ -1,6 +1,7 @@
 """The equations evaluated on rows of dates, stores, prices and factors."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pricerung.arrays import Floats, Ints
-from pricerung.demand.document import DEAL_DEPTH, Document, Equation, Factor, Term, Usual
+from pricerung.demand.document import (
+    MADE_FROM_PROMOTIONS,
+    RIVALS,
+    UNMARKED_DEAL,
+    Document,
+    Equation,
+    Factor,
+    Term,
+    Usual,
+)
 from pricerung.demand.timeline import CALENDAR, Timeline
 from pricerung.errors import InputError
 
@@ -122,6 +132,30 @@ class Scenario:
         return np.where(row >= 0, values[row], past[periods_ago])
 
 
+def rival_promotions(
+    model: Document, given: dict[tuple[str, str | None], Values], products: Collection[str]
+) -> dict[tuple[str, str | None], Values]:
+    """`promotion.rivals` of these products, from the promotions that are given."""
+    marks = [f.name for f in model.factors if f.promotion and f.per_product]
+    marks = [name for name in marks if name != UNMARKED_DEAL]
+    if not any(name in marks for name, _ in given):
+        return {}
+    sizes: Counter[str | None] = Counter()
+    totals: dict[str | None, Any] = defaultdict(float)
+    asked = []
+    for product in model.products:
+        flags = [given.get((name, product.product), given.get((name, None), 0)) for name in marks]
+        on = sum(flag > 0 for flag in flags) / len(marks)
+        sizes[product.category] += 1
+        totals[product.category] = totals[product.category] + on
+        if product.product in products:
+            asked.append((product.product, product.category, on))
+    return {
+        (RIVALS, name): np.atleast_1d((totals[category] - on) / max(sizes[category] - 1, 1))
+        for name, category, on in asked
+    }
+
+
 def _shaped(values: Floats | float, term: Term) -> Floats | float:
     if term.shape == "linear":
         return values
@@ -143,7 +177,9 @@ def categorical_by_name(model: Document) -> dict[str, bool]:
 def as_values(name: str, values: list[Any], known: dict[str, bool]) -> Values:
     """A caller's values of one factor, checked. None stands for not given."""
     if name not in known:
-        names = ", ".join([name for name in known if name != DEAL_DEPTH][:20]) or "none"
+        names = (
+            ", ".join([name for name in known if name not in MADE_FROM_PROMOTIONS][:20]) or "none"
+        )
         raise InputError(f"The model has no factor {name!r}.", f"Its factors are: {names}.")
     if known[name]:
         return np.array([_as_text(value) for value in values], dtype=object)

@@ -6,11 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from pricerung.arrays import Floats, Ints
-from pricerung.demand.document import Document, Equation, Product, Shelf
+from pricerung.demand.document import RIVALS, Document, Equation, Product, Shelf
 from pricerung.demand.options import FactorPath, Horizon
 from pricerung.demand.reduced_form import ReducedForm
 from pricerung.demand.response import Response, price_shapes
-from pricerung.demand.scenario import UNDATED, Scenario, Values, as_values, categorical_by_name
+from pricerung.demand.scenario import (
+    UNDATED,
+    Scenario,
+    Values,
+    as_values,
+    categorical_by_name,
+    rival_promotions,
+)
 from pricerung.errors import InputError
 
 MAX_LOG_UNITS = 70.0
@@ -99,6 +106,8 @@ def zone_response(
 
     ticks = horizon_ticks(model, horizon)
     given = {key: np.tile(v, len(stores)) for key, v in horizon_factors(model, horizon).items()}
+    if (RIVALS, None) not in given:
+        given = rival_promotions(model, given, prices) | given
     store_of = np.repeat(np.arange(len(stores)), len(ticks))
     scenario = Scenario(
         model, np.tile(ticks, len(stores)), list(stores), store_of, prices.__getitem__, given
