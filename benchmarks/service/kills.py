@@ -44,7 +44,8 @@ def price_shops(client, stop, acknowledged):
 
     while not stop.is_set():
         key = {"Idempotency-Key": secrets.token_hex(8)}
-        history = shop(products=12, categories=3, seed=len(acknowledged["datasets"]) % 5).history
+        seed = len(acknowledged["datasets"]) % 5
+        history = shop(products=64, categories=2, days=90, seed=seed).history  # Two child jobs.
         dataset = until_answered(lambda: send(client, history, headers=key))["id"]  # noqa: B023
         acknowledged["datasets"].append(dataset)
         job("optimizations", model_id=job("models", dataset_id=dataset))

@@ -110,7 +110,7 @@ def test_records_make_a_version_once_and_models_keep_theirs(client):
     ] == [3, 1]
 
 
-def test_rows_that_later_versions_cover_are_dropped_in_time(client, database):
+def test_rows_that_the_next_version_holds_are_dropped_in_time(client, database):
     early, late = halves()
     id = upload(client, early)
     model, path = fit(client, id), f"/v1/datasets/{id}"
@@ -120,7 +120,8 @@ def test_rows_that_later_versions_cover_are_dropped_in_time(client, database):
         return [version["version"] for version in versions if version["has_rows"]]
 
     ok(send(client, late, f"{path}/records"))
-    ok(send(client, late, f"{path}/records?replace=true"))  # Only version 2 has the early rows.
+    restated = late.head(1).with_columns(pl.col("units") + 1)
+    ok(send(client, restated, f"{path}/records"))  # Only version 2 has that row as it first was.
     assert with_rows() == [3, 2, 1]
     outgrown = sa.update(VersionRow).where(VersionRow.outgrown_at.is_not(None))
     with database.connect() as connection:

@@ -85,7 +85,7 @@ def run(
         say(f"Forecast error on periods not seen: {error}, against {naive} for a naive forecast.")
     out.line()
     _print_prices(price_list)
-    _print_outlook(price_list, sales.period)
+    _print_outlook(price_list, sales.report)
     warn(dict.fromkeys([*sales.report.warnings, *model.warnings, *price_list.warnings]))
     say(f"Wrote {to.prices}" + (f" and {to.report}" if to.report else ""))
 
@@ -148,12 +148,12 @@ def _print_prices(price_list: PriceList) -> None:
     out.line()
 
 
-def _print_outlook(price_list: PriceList, period: str) -> None:
+def _print_outlook(price_list: PriceList, report: QualityReport) -> None:
     forecast = wording.aim(price_list)
     say(
         f"Expected {price_list.objective} {wording.amount(forecast.uplift, plus=True)} "
         f"({wording.percent(wording.growth(forecast), plus=True)}) over "
-        f"{wording.horizon(price_list, period)}, "
+        f"{wording.horizon(price_list, report)}, "
         f"with {wording.count(price_list.changes, 'change')}.",
         style="bold",
     )

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pricerung.console import wording
-from pricerung.demand.document import DEAL_DEPTH
+from pricerung.demand.document import MADE_FROM_PROMOTIONS
 from pricerung.demand.model import DemandModel
 from pricerung.pricing.options import OptimizeOptions
 from pricerung.pricing.rules import Rule
@@ -38,7 +38,7 @@ def options_editor(
         "promotions": [
             {"name": factor.name, "per_product": factor.per_product}
             for factor in (shop.factors if shop else [])
-            if factor.promotion and factor.name != DEAL_DEPTH
+            if factor.promotion and factor.name not in MADE_FROM_PROMOTIONS
         ],
         "names": {
             "products": [product.product for product in products],

@@ -38,8 +38,7 @@ class ModelView:
         self.names = list(self._products)
 
     def heading(self) -> dict[str, Any]:
-        period = wording.period(self._model.timeline.period if self._model.timeline else None)
-        horizon = wording.count(len(self._model.horizon_dates()), period)
+        horizon = wording.span(len(self._model.horizon_dates()), self._model.timeline)
         return {"horizon": horizon, "names": self.names}
 
     def whole(self) -> dict[str, Any]:
@@ -143,7 +142,7 @@ def price_list_view(
     return {
         "list": price_list,
         "forecast": forecast,
-        "horizon": wording.horizon(price_list, report.period if report else None),
+        "horizon": wording.horizon(price_list, report),
         "scale": _interval_scale(forecast),
         "rises": sum(line.change > 0 for line in lines),
         "zoned": len({line.zone for line in lines}) > 1,

@@ -5,9 +5,12 @@ import re
 
 from cronsim import CronSim
 
+from pricerung.demand.document import DEAL_DEPTH, RIVALS, UNMARKED_DEAL
+from pricerung.demand.timeline import Timeline
 from pricerung.pricing.options import OptimizeOptions, Zone
 from pricerung.pricing.price_list import Forecast, PriceList, RuleOutcome
 from pricerung.pricing.shelf import decimals, name_some
+from pricerung.sales.report import QualityReport
 
 MISSING = "–"
 STEPS = {
@@ -18,6 +21,11 @@ STEPS = {
     "parts": "Unlinked parts",
 }
 MOST_RULES = 20
+_FACTORS = {
+    DEAL_DEPTH: "depth of the deal",
+    RIVALS: "rivals on promotion",
+    UNMARKED_DEAL: "unmarked deal",
+}
 
 
 def price(value: float | None, currency_unit: float) -> str:
@@ -56,7 +64,7 @@ def count(number: int, noun: str) -> str:
 
 
 def factor(name: str) -> str:
-    return name.removeprefix("calendar.").replace("promotion.depth", "depth of the deal")
+    return _FACTORS.get(name) or name.removeprefix("calendar.")
 
 
 def prose(message: str) -> str:
@@ -74,13 +82,20 @@ def period(kind: str | None) -> str:
     return kind if kind and kind != "number" else "period"
 
 
+def span(periods: int, calendar: QualityReport | Timeline | None) -> str:
+    """Two periods of fortnightly sales are '4 weeks'."""
+    if calendar is None:
+        return count(periods, "period")
+    return count(periods * calendar.step, period(calendar.period))
+
+
 def timetable(cron: str) -> str:
     return CronSim(cron, datetime.datetime.now()).explain()
 
 
-def horizon(price_list: PriceList, kind_of_period: str | None) -> str:
+def horizon(price_list: PriceList, report: QualityReport | None) -> str:
     """Such as '28 days from 1 Jan 2025'."""
-    length = count(price_list.periods, period(kind_of_period))
+    length = span(price_list.periods, report)
     start = price_list.effective_date
     return length if start is None else f"{length} from {when(start)}"
 

@@ -23,7 +23,7 @@ def fetch_version(
 def require_rows(row: VersionRow) -> VersionRow:
     if not row.has_rows:
         raise Conflict(
-            f"Version {row.version} keeps only its report, as later ones cover all its periods.",
+            f"Version {row.version} keeps only its report, as the next one has all its rows.",
             "Use a later version.",
         )
     return row

@@ -26,7 +26,7 @@ class VersionRow(Base):
     )
     version: Mapped[int] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
-    # When a later version came that covers all its periods, with at least as many rows.
+    # When the next version came, if that one holds all its rows unchanged.
     outgrown_at: Mapped[datetime | None]
     report: Mapped[str] = mapped_column(deferred=True)
     history: Mapped[bytes | None] = mapped_column(deferred=True)  # Dropped once long outgrown.

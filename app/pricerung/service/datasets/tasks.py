@@ -13,7 +13,6 @@ from pricerung.sales import limits
 from pricerung.sales.history import Sales
 from pricerung.sales.options import SideTable
 from pricerung.sales.reading import extend_sales, read_sales
-from pricerung.sales.report import QualityReport
 from pricerung.service.database import now, writing
 from pricerung.service.datasets import operations
 from pricerung.service.datasets.schemas import JsonUpload, Upload, UploadOptions
@@ -88,28 +87,17 @@ def _extend(id: str, opened: _Opened, claim: Claim) -> str:
         earlier = operations.load(id, base)
         sales = opened.read(earlier)
         version = None if sales is earlier else _as_version(sales)
+        outgrown = version is not None and sales.contains(earlier)
         with writing() as session:
             dataset = fetch(session, DatasetRow, id, lock=True)
             if dataset.version == base:
                 dataset.name = opened.options.name or dataset.name
                 if version:
-                    if _covers(sales.report, earlier.report):
+                    if outgrown:
                         operations.fetch_version(session, dataset, base).outgrown_at = now()
                     _add_version(session, dataset, version)
                     _drop_outgrown_rows(session, id)
                 return claim.record(session, f"{id}@{dataset.version}")
-
-
-def _covers(new: QualityReport, old: QualityReport) -> bool:
-    """Not so when a short file, or one of other products or stores, has replaced the history."""
-    return (
-        new.period == old.period
-        and new.start <= old.start  # type: ignore[operator]
-        and new.end >= old.end  # type: ignore[operator]
-        and new.rows >= old.rows
-        and set(new.stores) >= set(old.stores)
-        and {p.product for p in new.evidence} >= {p.product for p in old.evidence}
-    )
 
 
 def _drop_outgrown_rows(session: Session, id: str) -> None:

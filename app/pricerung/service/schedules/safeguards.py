@@ -131,7 +131,7 @@ def undoes_approval(session: Session, row: OptimizationRow, price_list: PriceLis
 
 
 def stale_data(dataset: Dataset, plan: Plan) -> str | None:
-    period_days = PERIOD_DAYS[dataset.period]
+    period_days = PERIOD_DAYS[dataset.period] * dataset.step
     age: float
     if isinstance(dataset.end, date):
         age = (now().date() - dataset.end).days - (period_days - 1)
