@@ -15,9 +15,9 @@ from pricerung.demand.timeline import TREND
 CEILING = 10
 # Missed effects mostly share a sign, so they add up faster than independent errors would.
 # Under a shock they are also hard to tell from it.
-SAME_SIGN, UNDER_SHOCK = 1.5, 4
+SAME_SIGN, UNDER_SHOCK = 2, 4
 # All are judged under one prior, so this share of their variance never averages out.
-SHARED = 0.025
+SHARED = 0.02
 MOST_LEFT_OUT = 0.3  # as the standard error of an elasticity
 MOST_FIT_ERROR = 0.2
 
