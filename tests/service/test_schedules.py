@@ -184,6 +184,8 @@ def test_options_that_could_never_run_are_refused_at_once(client):
     options = {"rules": [{"type": "lock", "products": ["Tortila Chips"]}]}
     body = {"dataset_id": "demo", "cron": LEAP_DAY, "optimization": options}
     assert "Tortila" in problem(client.post("/v1/schedules", json=body), 422)
+    nulled = client.patch(schedule(client, "demo"), json={"model": None, "optimization": {}})
+    assert "model" in problem(nulled, 422)
 
 
 def test_a_run_does_not_take_back_approved_prices_by_itself(client):

@@ -53,7 +53,8 @@ def create(
 def change(id: str, request: ScheduleChange, caller: Caller, claim: Claim = NO_CLAIM) -> str:
     if request.model or request.optimization:
         earlier = read(id)
-        _check(earlier.model_copy(update=request.of_plan()), earlier.dataset_id)
+        fields = {name: getattr(earlier, name) for name in Plan.model_fields}
+        _check(Plan.parse(fields | request.of_plan()), earlier.dataset_id)
     with writing() as session:
         schedule = fetch(session, ScheduleRow, id, lock=True)
         before, was_paused = schedule.plan, schedule.next_run_at is None
