@@ -176,4 +176,4 @@ def _group_name(panel: Panel, catalogue: int) -> str:
     if len(categories) == 1 and (only := categories.pop()):
         return only
     whole = len(members) == catalogue
-    return "all products" if whole else f"the group of {panel.products[members[0]]:.900}"
+    return "the shop" if whole else f"the group of {panel.products[members[0]]:.900}"
