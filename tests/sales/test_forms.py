@@ -161,6 +161,9 @@ def test_words_for_nothing_are_blanks():
         ("Men’s tee™", "utf-8"),
         ("Men’s tee™", "cp1252"),
         ("コーヒー", "utf-8"),
+        ("コーヒー", "cp932"),
+        ("牛乳 お茶 おにぎり", "cp932"),
+        ("Käsespätzle Säfte " * 3 + "x", "cp1252"),
         ("コーヒー", "utf-16"),
     ],
 )
@@ -170,7 +173,7 @@ def test_names_keep_their_letters(name, encoding):
     )
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("コーヒー", "cp932"), ("Żółty ser", "cp1250")])
+@pytest.mark.parametrize(("name", "encoding"), [("ﾐﾙｸ", "cp932"), ("Żółty ser", "cp1250")])
 def test_other_code_pages_are_named_and_do_not_spoil_a_later_utf8_file(name, encoding):
     frame = CLEAN.with_columns(pl.col("product").replace("Café crème", name))
     first = read_sales(frame.head(90).write_csv().encode(encoding), encoding=encoding)
@@ -178,9 +181,9 @@ def test_other_code_pages_are_named_and_do_not_spoil_a_later_utf8_file(name, enc
     assert both.products["product"].to_list() == ["0017", "017", name]
 
 
-def test_text_that_is_not_western_names_the_option():
+def test_text_in_no_known_encoding_names_the_option():
     with pytest.raises(InputError, match="`encoding`"):
-        read_sales(TEXT.replace("Café crème", "コーヒー").encode("cp932"))
+        read_sales(TEXT.replace("Café crème", "Ť").encode("cp1250"))
 
 
 def test_an_inch_mark_is_no_quote():

@@ -133,7 +133,7 @@ def _read(stream: IO[bytes], options: ReadOptions, codes: Collection[str]) -> Sh
     if is_json:
         _check_document(_size(stream))
     lines = _count_lines(stream)
-    text = _as_utf8(stream.read(), options.encoding or "cp1252")
+    text = _as_utf8(stream.read(), options.encoding)
     return Sheet(frames.from_json(text)) if is_json else from_delimited(text, lines, codes)
 
 
@@ -142,18 +142,23 @@ def _check_document(size: int) -> None:
     limits.check(size, limit, "bytes of JSON or unpacked xlsx", "Send it as CSV or Parquet.")
 
 
-def _as_utf8(data: bytes, encoding: Encoding) -> bytes:
-    # With next to no sample to rate, the first that decodes wins. Rated on the text, UTF-8 that
-    # is full of € or ™ loses to cp1252.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", encoding], steps=1, chunk_size=1, threshold=10
-    ).best()
-    if match is None or len(re.findall("[\0-\x08]", str(match)[:1000])) > 3:
+def _as_utf8(data: bytes, encoding: Encoding | None) -> bytes:
+    """The first of the encodings that fits.
+
+    The library gets next to no sample to rate: by its ranking, UTF-8 that is full of € loses to
+    cp1252, and Käse in cp1252 is Japanese.
+    """
+    order = ["utf_8", "utf_16", *([encoding] if encoding else ["cp1252", "cp932"])]
+    fits = charset_normalizer.from_bytes(
+        data, cp_isolation=order, steps=1, chunk_size=1, threshold=10, preemptive_behaviour=False
+    )
+    text = str(min(fits, key=lambda fit: order.index(fit.encoding))) if fits else None
+    if text is None or len(re.findall("[\0-\x08]", text[:1000])) > 3:
         raise InputError(
-            f"The file is binary, or text that is not UTF-8, {encoding} or UTF-16 with its mark.",
+            "The file is binary, or text in an encoding that is not known.",
             f"{FORMS} Save text as UTF-8, or set the option `encoding`.",
         )
-    return str(match).encode()
+    return text.encode()
 
 
 def _read_parquet(stream: IO[bytes]) -> Sheet:

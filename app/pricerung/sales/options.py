@@ -89,8 +89,8 @@ class ReadOptions(Options):
     decimal: DecimalMark | None = None
     """The decimal mark, which settles numbers such as 1,234."""
     encoding: Encoding | None = None
-    """Of text that is not UTF-8 or UTF-16: Western (the default), Central European, Cyrillic or
-    Japanese."""
+    """Of text that is not UTF-8 or UTF-16: Western, Central European, Cyrillic or Japanese. By
+    default Western, or Japanese where the bytes cannot be Western."""
     sheet: Header | None = None
     """The sheet of a workbook. By default, the one with most usual headers."""
     currency_unit: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
