@@ -93,6 +93,20 @@ def test_a_mistyped_year_does_not_move_the_end():
     assert (sales.report.end, counted(sales)["stray-date"]) == (day(39), 1)
 
 
+def test_a_mistyped_month_does_not_move_the_end_but_a_reopening_does():
+    shop = pl.concat(history([2.0] * 40, product=name) for name in "ABCDEFGH")
+    late = shop.filter(pl.col("date") == day(39)).with_columns(date=day(99))
+    sales = read_sales(pl.concat([shop, late.head(1)]))
+    assert (sales.report.end, counted(sales)["stray-date"]) == (day(39), 1)
+    assert sales.shelf["listed"].all()
+    assert read_sales(pl.concat([shop, late])).report.end == day(99)
+
+
+def test_a_cost_in_percent_is_refused():
+    with pytest.raises(InputError, match="'cost' holds percentages"):
+        read_sales(CLEAN.with_columns(cost=pl.lit("60%")))
+
+
 def test_subtotals_go_but_a_product_named_total_stays():
     sums = CLEAN.group_by("date").agg(pl.col("units").sum(), product=pl.lit("Total"))
     assert counted(read_sales(pl.concat([CLEAN, sums], how="diagonal"))) == {"total": 40}

@@ -23,7 +23,7 @@ def screen_keys(rows: pl.DataFrame, history: pl.DataFrame, tally: Tally) -> pl.D
     dates = rows["date"]
     if history.height and history["date"].dtype == dates.dtype:
         dates = pl.concat([history["date"], dates])
-    return tally.set_aside("stray-date", rows, _stray(dates).tail(rows.height))
+    return tally.set_aside("stray-date", rows, _stray(dates, rows.height).tail(rows.height))
 
 
 def _with_keys(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -90,11 +90,20 @@ def _respelt(rows: pl.DataFrame, key: str, history: pl.DataFrame, tally: Tally) 
     return rows.with_columns(respelt.gather(rows[key].to_physical()).alias(key))
 
 
-def _stray(dates: pl.Series) -> pl.Series:
-    """A few rows a year or more before or after all the rest, as from a mistyped year."""
+def _stray(dates: pl.Series, uploaded: int) -> pl.Series:
+    """Rows far before or after all the rest, as from a mistyped year or month.
+
+    A year off, a few rows are stray. Some weeks off, they must be far fewer than one date has,
+    and a small part of the upload.
+    """
     counts = dates.alias("date").value_counts().sort("date")
+    gap, count = pl.col("date").to_physical().diff(), pl.col("count")
+
+    def rows_of_era(apart: pl.Expr | int) -> pl.Expr:
+        return count.sum().over((gap > apart).fill_null(False).cum_sum())
+
     year = 330 if dates.dtype == pl.Date else 1000
-    era = (pl.col("date").to_physical().diff() > year).fill_null(False).cum_sum()
-    few = pl.col("count").sum().over(era) <= max(1, 0.01 * len(dates))
+    few = rows_of_era(year) <= max(1, 0.01 * len(dates))
+    few |= rows_of_era((4 * gap.median()).clip(14)) <= (count.median() / 4).clip(0, uploaded / 10)
     stray = counts.filter(few & (pl.len() > 8))["date"]
     return dates.is_in(stray.implode()) if len(stray) < counts.height else dates.is_null()

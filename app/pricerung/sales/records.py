@@ -145,6 +145,12 @@ def _amount(layout: Layout, role: str, style: NumberStyle) -> pl.Series:
     if len(unreadable):
         remedy = f"Correct it, or map another column as {role}."
         raise bad_cell(column, unreadable, layout.rows, "not a number", remedy)
+    if column.dtype == pl.String and column.head(1000).str.contains("%", literal=True).any():
+        raise InputError(
+            f"Column {column.name!r} holds percentages, and {role} is an amount.",
+            f"Work out the amounts, or map another column as {role}.",
+            column=column.name,
+        )
     # Among sales, a negative amount may be a return's; that is judged later.
     if role in ("cost", "regular_price") and "units" not in layout.roles and (numbers < 0).any():
         raise bad_cell(column, (numbers < 0).arg_true(), layout.rows, "negative", "Correct it.")
