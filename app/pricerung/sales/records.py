@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from pricerung.errors import InputError
 from pricerung.sales import limits
 from pricerung.sales.blocks import each
 from pricerung.sales.cells import (
