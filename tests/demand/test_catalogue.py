@@ -41,14 +41,15 @@ def test_traffic_that_one_category_draws_lifts_another_once(counted):
         assert found == pytest.approx(truth[half, :3].mean(axis=0), abs=0.08)
 
 
-def test_weather_that_moves_all_prices_and_sales_brings_no_guests():
+@pytest.mark.parametrize("hidden", [[], ["heat"]])
+def test_weather_that_moves_all_prices_and_sales_brings_no_guests(hidden):
     shop = Known(64, cross=0, spell=7)
     heat = shop.rng.normal(0, 1, 365)
     shop.logs += 0.05 * heat[:, None]
     shop.lift += heat[:, None] * shop.rng.normal(0, 0.1, 64)
-    parts = split(
-        pricerung.read_sales(shop.table(heat=heat, category=categories(2, 32))), FitOptions()
-    )
+    table = shop.table(heat=heat, category=categories(2, 32)).drop(hidden)
+    parts = split(pricerung.read_sales(table), FitOptions())
+    assert len(parts) == 2
     assert sum(part.products.height for part in parts) <= 65
 
 

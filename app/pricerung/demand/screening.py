@@ -18,13 +18,14 @@ BLOCK = 1000
 FALSE_ALARMS = 0.1
 # An amount this closely tied to total sales may be their result, and would hide what moves them.
 LIKE_SALES = 0.8
+MOST_SHARED_MOVES = 12
 
 
 class Screen:
     """Log prices, and what a product's own price leaves of √units, as products × periods.
 
-    Stores are pooled, and the calendar, the shop-wide factors and lingering errors are taken out.
-    Each row has length 1, so a dot product is a correlation.
+    Stores are pooled. The calendar, the shop-wide factors, what many prices do together and
+    lingering errors are taken out. Each row has length 1, so a dot product is a correlation.
     """
 
     def __init__(self, sales: Sales, country: str | None) -> None:
@@ -49,6 +50,7 @@ class Screen:
         changes = ((abs(np.diff(prices)) > 1e-9) & (rows[:, 1:] * rows[:, :-1] > 0)).sum(axis=1)
         known = [column.values for column in calendar_columns(timeline_of(sales, country), ticks)]
         known = [np.ones(len(ticks)), *known, *_outside_factors(sales, units)][: len(ticks) // 3]
+        known += _shared_moves(_unit(unexplained(prices, known)))
         prices, units = (_unit(unexplained(values, known)) for values in (prices, units))
         left = _unit(units - prices * (units * prices).sum(axis=1, keepdims=True))
         lingers = (left[:, 1:] * left[:, :-1]).sum(axis=1, keepdims=True).clip(min=0)
@@ -99,6 +101,19 @@ def _outside_factors(sales: Sales, units: Floats) -> list[Floats]:
     amounts = (values >= 0).all(axis=1) & (values > 1).any(axis=1)
     values, total = _unit(values - values.mean(axis=1, keepdims=True)), units.sum(axis=0)
     return list(values[~amounts | (values @ total <= LIKE_SALES * np.linalg.norm(total))])
+
+
+def _shared_moves(prices: Floats) -> list[Floats]:
+    """The leading principal components of the prices, by subspace iteration.
+
+    What moves many prices and is in no column may move sales too. Each of those prices would then
+    pass for a cause.
+    """
+    count = min(MOST_SHARED_MOVES, min(prices.shape) // 20)
+    moves = np.random.default_rng(0).normal(size=(prices.shape[1], count))
+    for _ in range(8):
+        moves = np.linalg.qr(prices.T @ (prices @ moves))[0]
+    return list(moves.T)
 
 
 def _fresh(rows: Floats, lingers: Floats | float) -> Floats:
