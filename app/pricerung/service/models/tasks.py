@@ -1,4 +1,4 @@
-"""Fit a model: at once if it is one category, else a category a job, and then merge them.
+"""Fit a model: at once if its products are one group, else a group a job, and then merge them.
 
 No job waits for another: the last part to finish queues the merge. The numerics are imported
 late, because only child processes run them.
@@ -35,7 +35,7 @@ def fit(id: str) -> None:
     rows = [PartRow(model_id=id, number=n, history=part.to_bytes()) for n, part in enumerate(parts)]
     with lifecycle.advancing(ModelRow, id) as (session, model):
         if session.get(PartRow, (id, 0)) is None:
-            model.step = f"Fitted 0 of {len(rows)} categories"
+            model.step = f"Fitted 0 of {len(rows)} groups of products"
             session.add_all(rows)
             for row in rows:
                 enqueue(session, Task.FIT_PART, id, row.number)
@@ -58,7 +58,7 @@ def fit_part(id: str, number: int) -> None:
         part.fitted, part.document, part.history = True, document, b""
         done = session.scalars(sa.select(PartRow.fitted).filter_by(model_id=id)).all()
         model.progress = 0.99 * sum(done) / len(done)
-        model.step = f"Fitted {sum(done)} of {len(done)} categories"
+        model.step = f"Fitted {sum(done)} of {len(done)} groups of products"
         if all(done):
             enqueue(session, Task.MERGE, id)
 
