@@ -43,18 +43,12 @@ def entangled(panel: Panel) -> np.ndarray:
 
     Any slow drift in sales can then be fitted by setting the two against each other.
     """
-    return (_changes(panel) < FEW_CHANGES)[:, None] & (_correlations(panel) > ENTANGLED)
+    return (panel.price_changes < FEW_CHANGES)[:, None] & (_correlations(panel) > ENTANGLED)
 
 
 def seldom_changed(panel: Panel) -> np.ndarray:
     """A step or two in a price fits any other product's good or bad season."""
-    return _changes(panel) < FEWEST_CHANGES
-
-
-def _changes(panel: Panel) -> np.ndarray:
-    """In how many periods each price changed."""
-    changed = (np.diff(panel.prices) != 0) & (np.diff(panel.store_of) == 0)
-    return np.array([len(np.unique(panel.ticks[1:][own])) for own in changed])
+    return panel.price_changes < FEWEST_CHANGES
 
 
 def tied_prices(panel: Panel) -> list[list[str]]:

@@ -66,6 +66,12 @@ class Panel:
         return np.unique(self.ticks)
 
     @cached_property
+    def price_changes(self) -> Ints:
+        """In how many periods each price changed."""
+        changed = (np.diff(self.prices) != 0) & (np.diff(self.store_of) == 0)
+        return np.array([len(np.unique(self.ticks[1:][own])) for own in changed])
+
+    @cached_property
     def same_category(self) -> Bools:
         """(products, products)."""
         categories = np.array(self.categories, object)

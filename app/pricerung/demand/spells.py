@@ -40,20 +40,24 @@ class Spells:
         return np.take(variances, age)
 
     @cached_property
+    def _surprise_variances(self) -> Floats:
+        return self._forecast_variances + 1 - self.share
+
+    @cached_property
     def new_share(self) -> float:
         """The share of an error's variance that the periods before do not foretell."""
-        return float(self._forecast_variances.min() + 1 - self.share)
+        return float(self._surprise_variances.min())
 
     @cached_property
     def scales(self) -> Floats:
         """What evens out the rows' surprises: a store's first ones are the largest."""
-        return np.sqrt(self.new_share / (self._forecast_variances + 1 - self.share))
+        return np.sqrt(self.new_share / self._surprise_variances)
 
     def whitened(self, values: Floats) -> Floats:
         """What is new in each period, along the last axis, so that a spell counts once."""
         if not self:
             return values
-        gains = self._forecast_variances / (self._forecast_variances + 1 - self.share)
+        gains = self._forecast_variances / self._surprise_variances
         series = np.ascontiguousarray(values).reshape(-1, len(gains))
         fresh = _surprises(series, np.where(self.follows, self.decay, 0.0), gains, self.scales)
         return fresh.reshape(values.shape)
